@@ -1,0 +1,29 @@
+"""Thick slices: keep one plane in `downsampling` along an axis, and interpolate between them."""
+
+import numpy as np
+import torch
+
+from mrmend.core.files import Record
+from mrmend.core.geometry import Spacing, apply_along
+
+
+def draw(random: np.random.Generator, axes: list[int], downsampling: list[float]) -> Record:
+    return {"axis": int(random.choice(axes)), "downsampling": random.uniform(*downsampling)}
+
+
+def matrix(size: int, downsampling: float) -> np.ndarray:
+    """Nearest-neighbour sampling on a centred coarse grid, then linear interpolation back.
+
+    The coarse grid has floor(size / downsampling) planes. Planes outside it become 0.
+    """
+    planes = max(1, int(size / downsampling))
+    centres = (size - 1) / 2 + (np.arange(planes) - (planes - 1) / 2) * downsampling
+    sampling = np.eye(size)[np.floor(centres + 0.5).astype(int)]
+    positions = (np.arange(size) - centres[0]) / downsampling
+    weights = np.maximum(0, 1 - np.abs(positions.clip(0, planes - 1)[:, None] - np.arange(planes)))
+    weights[(positions < -0.5) | (positions >= planes - 0.5)] = 0
+    return weights @ sampling
+
+
+def apply(volume: torch.Tensor, spacing: Spacing, axis: int, downsampling: float) -> torch.Tensor:
+    return apply_along(matrix(volume.shape[axis], downsampling), volume, axis)

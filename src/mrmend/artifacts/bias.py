@@ -1,0 +1,35 @@
+"""A bias field: the exponential of a polynomial in coordinates that run from -1 to 1."""
+
+from itertools import product
+
+import numpy as np
+import torch
+
+from mrmend.core.files import Record
+from mrmend.core.geometry import Spacing
+
+
+def exponents(order: int) -> np.ndarray:
+    """`[terms, 3]`: each coefficient's powers along the three axes."""
+    return np.array([p for p in product(range(order + 1), repeat=3) if sum(p) <= order])
+
+
+def draw(random: np.random.Generator, coefficients: list[float], order: int) -> Record:
+    low, high = coefficients
+    values = random.uniform(low, high, len(exponents(order)))
+    return {"coefficients": values.tolist(), "order": order}
+
+
+def log_field(like: torch.Tensor, coefficients: list[float], order: int) -> torch.Tensor:
+    """The polynomial on the grid of `like`, as three small matrix products."""
+    core = np.zeros((order + 1,) * 3)
+    core[tuple(exponents(order).T)] = coefficients
+    x, y, z = (np.vander(np.linspace(-1, 1, n), order + 1, increasing=True) for n in like.shape)
+    lines = np.einsum("abc,ia,jb->ijc", core, x, y, optimize=True)
+    return like.new_tensor(lines).contiguous() @ like.new_tensor(z).T
+
+
+def apply(
+    volume: torch.Tensor, spacing: Spacing, coefficients: list[float], order: int
+) -> torch.Tensor:
+    return log_field(volume, coefficients, order).exp_().mul_(volume)

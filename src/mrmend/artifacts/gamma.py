@@ -1,0 +1,18 @@
+"""A change of contrast: x -> sign(x) |x|^gamma."""
+
+import math
+
+import numpy as np
+import torch
+
+from mrmend.core.files import Record
+from mrmend.core.geometry import Spacing
+
+
+def draw(random: np.random.Generator, log_gamma: list[float]) -> Record:
+    return {"gamma": math.exp(random.uniform(*log_gamma))}
+
+
+def apply(volume: torch.Tensor, spacing: Spacing, gamma: float) -> torch.Tensor:
+    # x |x|^(gamma - 1) by exp and log, which vectorise better than pow. The floor keeps 0 at 0.
+    return volume.abs().clamp_(min=1e-30).log_().mul_(gamma - 1).exp_().mul_(volume)

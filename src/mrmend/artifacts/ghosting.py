@@ -1,0 +1,35 @@
+"""Periodic motion: every n-th plane of k-space is weakened, which repeats the head n times.
+
+The central plane is spared, and the real part is kept.
+"""
+
+import numpy as np
+import torch
+
+from mrmend.core.files import Record
+from mrmend.core.geometry import Spacing, apply_along, filter_matrix
+
+
+def draw(
+    random: np.random.Generator, num_ghosts: list[int], axes: list[int], intensity: list[float]
+) -> Record:
+    return {
+        "num_ghosts": int(random.integers(num_ghosts[0], num_ghosts[1], endpoint=True)),
+        "axis": int(random.choice(axes)),
+        "intensity": random.uniform(*intensity),
+    }
+
+
+def response(size: int, num_ghosts: int, intensity: float) -> np.ndarray:
+    """The factor on each plane of centred k-space."""
+    factors = np.ones(size)
+    factors[::num_ghosts] = 1 - intensity
+    factors[size // 2] = 1
+    return factors
+
+
+def apply(
+    volume: torch.Tensor, spacing: Spacing, num_ghosts: int, axis: int, intensity: float
+) -> torch.Tensor:
+    factors = response(volume.shape[axis], num_ghosts, intensity)
+    return apply_along(filter_matrix(factors), volume, axis)

@@ -1,0 +1,22 @@
+"""Additive Gaussian noise."""
+
+import numpy as np
+import torch
+
+from mrmend.core.files import Record
+from mrmend.core.geometry import Spacing
+
+
+def draw(random: np.random.Generator, mean: list[float], std: list[float]) -> Record:
+    return {
+        "mean": random.uniform(*mean),
+        "std": random.uniform(*std),
+        "seed": int(random.integers(2**31)),
+    }
+
+
+def apply(
+    volume: torch.Tensor, spacing: Spacing, mean: float, std: float, seed: int
+) -> torch.Tensor:
+    generator = torch.Generator(volume.device).manual_seed(seed)
+    return torch.empty_like(volume).normal_(mean, std, generator=generator).add_(volume)

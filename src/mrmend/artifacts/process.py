@@ -1,0 +1,58 @@
+"""The Bernoulli artifact process (Van der Goten and Smith 2022, section 3)."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import torch
+
+from mrmend.artifacts import anisotropy, bias, blur, gamma, ghosting, motion, noise, spike
+from mrmend.artifacts.settings import DEFAULTS, NAMES, Settings, choose, strengths
+from mrmend.core.errors import MrmendError
+from mrmend.core.files import Record
+
+_MODULES = dict(
+    zip(NAMES, (anisotropy, gamma, bias, motion, spike, blur, noise, ghosting), strict=True)
+)
+
+
+def corrupt(
+    volume: torch.Tensor,
+    spacing: Sequence[float],
+    seed: int,
+    only: Iterable[str] | None = None,
+    settings: Settings = DEFAULTS,
+) -> tuple[torch.Tensor, list[Record]]:
+    """Apply each artifact with its probability, or exactly those named in `only`.
+
+    Args:
+        volume: `[x, y, z]`, on any device, with bright tissue near 1. It is left unchanged.
+        spacing: the three voxel sizes in mm.
+        seed: fixes the choice of artifacts and their parameters, alike on every device.
+
+    Returns:
+        The corrupted float32 volume, and for each artifact applied a dictionary of its `name` and
+        parameters, which `replay` accepts.
+    """
+    seed = int(seed) % 2**64
+    applied = []
+    for name in choose(seed, settings, only):
+        random = np.random.default_rng([seed, NAMES.index(name)])
+        applied.append({"name": name, **_MODULES[name].draw(random, **strengths(settings, name))})
+    return replay(volume, spacing, applied), applied
+
+
+def replay(volume: torch.Tensor, spacing: Sequence[float], applied: list[Record]) -> torch.Tensor:
+    """Apply recorded artifacts again."""
+    if volume.ndim != 3:
+        raise MrmendError(f"Expected a 3D volume, but got the shape {tuple(volume.shape)}.")
+    sizes = tuple(map(float, spacing))
+    if len(sizes) != 3 or not all(0 < size < np.inf for size in sizes):
+        raise MrmendError(f"Expected three positive voxel sizes in mm, but got {sizes}.")
+    result = volume.detach().float().contiguous()
+    if not result.sum().isfinite():  # One such voxel would spread through k-space to all others.
+        result = result.nan_to_num(0.0, 0.0, 0.0)
+    with torch.autocast(volume.device.type, enabled=False):
+        for artifact in applied:
+            parameters = {key: value for key, value in artifact.items() if key != "name"}
+            result = _MODULES[artifact["name"]].apply(result, sizes, **parameters)
+    return result.clone() if result.data_ptr() == volume.data_ptr() else result

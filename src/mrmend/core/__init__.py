@@ -1,0 +1,1 @@
+"""Files, seeds, geometry and image quality: what every other package builds on."""

@@ -1,0 +1,65 @@
+"""Voxel grids, and linear maps along one axis of a volume."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+
+Spacing = tuple[float, float, float]
+Array = TypeVar("Array", bound=Any)
+
+CUBE_MM = 256
+_BAND_ROWS = 32
+
+
+def centred_affine(shape: tuple[int, ...], spacing: Spacing) -> np.ndarray:
+    """The RAS affine that has the world's origin in the middle of the volume."""
+    affine = np.diag([*spacing, 1.0])
+    affine[:3, 3] = -np.array(spacing) * (np.array(shape) - 1) / 2
+    return affine
+
+
+def apply_along(matrix: np.ndarray, volume: Array, axis: int) -> Array:
+    """Multiply every line of `volume` along `axis` by `matrix`, which is `[new, old]`.
+
+    `volume` is a 3D NumPy array, or a tensor on any device. Blocks of rows are multiplied by their
+    non-zero columns alone, so a banded matrix costs a fraction of a dense one.
+    """
+    shape = [len(matrix) if index == axis else size for index, size in enumerate(volume.shape)]
+    if isinstance(volume, np.ndarray):
+        weights, result = matrix.astype(volume.dtype), np.empty(shape, volume.dtype)
+    else:
+        weights, result = volume.new_tensor(np.ascontiguousarray(matrix)), volume.new_empty(shape)
+    if axis == 2:
+        lines, out = volume.reshape(-1, volume.shape[2]), result.reshape(-1, shape[2])
+    else:
+        lead = 1 if axis == 0 else shape[0]
+        lines = volume.reshape(lead, volume.shape[axis], -1)
+        out = result.reshape(lead, shape[axis], -1)
+    for start in range(0, len(matrix), _BAND_ROWS):
+        rows = slice(start, start + _BAND_ROWS)
+        used = np.flatnonzero(matrix[rows].any(axis=0))
+        band = slice(int(used[0]), int(used[-1]) + 1) if used.size else slice(0, 1)
+        block = weights[rows, band]
+        out[:, rows] = lines[:, band] @ block.T if axis == 2 else block @ lines[:, band]
+    return result  # type: ignore[return-value]
+
+
+def filter_matrix(response: np.ndarray) -> np.ndarray:
+    """The matrix of x -> Re(ifft(response * fft(x))), for a `response` with DC in the middle."""
+    kernel = np.fft.ifft(np.fft.ifftshift(response)).real
+    index = np.arange(len(response))
+    return kernel[index[:, None] - index]
+
+
+def interpolation_matrix(positions: np.ndarray, size: int, stretch: float = 1.0) -> np.ndarray:
+    """Weights that sample a line of `size` voxels at `positions`, and give 0 outside it.
+
+    The kernel is Keys' cubic. A `stretch` above 1 widens it, which anti-aliases a coarser grid.
+    """
+    distance = np.abs(positions[:, None] - np.arange(size)) / stretch
+    near = (1.5 * distance - 2.5) * distance**2 + 1
+    far = ((-0.5 * distance + 2.5) * distance - 4) * distance + 2
+    weights = np.where(distance < 1, near, np.where(distance < 2, far, 0.0))
+    inside = ((positions >= -0.5) & (positions <= size - 0.5))[:, None]
+    total = weights.sum(axis=1, keepdims=True)
+    return np.divide(weights, total, out=np.zeros_like(weights), where=inside)

@@ -1,0 +1,45 @@
+"""Where the head is in a RAS volume, and the scale of its intensities."""
+
+import numpy as np
+from scipy import ndimage
+
+from mrmend.core.geometry import Spacing
+
+TOP_PERCENTILE = 99.9
+_SMOOTHING_MM = 6.0
+_COARSE_MM = 2.0
+
+
+def intensity_scale(voxels: np.ndarray) -> float:
+    """The 99.9th percentile: the intensity that the protocol calls 1."""
+    top = float(np.percentile(voxels, TOP_PERCENTILE))
+    return top if top > 0 else float(np.abs(voxels).max())
+
+
+def head_mask(voxels: np.ndarray, spacing: Spacing) -> np.ndarray:
+    """The largest bright object, with its holes filled in each axial plane."""
+    width = [2 * int(_SMOOTHING_MM / size / 2) + 1 for size in spacing]
+    smooth = ndimage.uniform_filter(voxels, width)
+    low, high = np.percentile(smooth[::2, ::2, ::2], [2, 99.5])
+    bright = smooth > low + 0.1 * (high - low)
+    in_plane = ndimage.generate_binary_structure(3, 1)
+    in_plane[:, :, [0, 2]] = False
+    dark, _ = ndimage.label(np.pad(~bright, [(1, 1), (1, 1), (0, 0)], constant_values=1), in_plane)
+    filled = (dark != dark[0, 0])[1:-1, 1:-1]
+    objects, count = ndimage.label(filled)
+    if count == 0:
+        return np.ones_like(filled)
+    return objects == 1 + np.bincount(objects.ravel())[1:].argmax()
+
+
+def coarse_head_mask(voxels: np.ndarray, spacing: Spacing) -> tuple[np.ndarray, np.ndarray]:
+    """`head_mask` on every n-th voxel, about 2 mm apart, and that n for each axis."""
+    steps = np.maximum(1, np.round(_COARSE_MM / np.array(spacing) - 0.01)).astype(int)
+    coarse = voxels[:: steps[0], :: steps[1], :: steps[2]]
+    return head_mask(coarse, tuple(steps * spacing)), steps
+
+
+def lowest_plane(head: np.ndarray, plane_mm: float, depth_mm: float) -> int:
+    """The lowest axial plane that lies within `depth_mm` of the top of the head."""
+    top = int(np.flatnonzero(head.any(axis=(0, 1)))[-1])
+    return max(0, top + 1 - round(depth_mm / plane_mm))

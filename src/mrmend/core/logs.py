@@ -1,0 +1,35 @@
+"""Where messages go, and how an error that the user can fix ends a command."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from mrmend.core.errors import MrmendError
+from mrmend.core.files import StrPath
+
+
+@contextmanager
+def reporting(log_file: StrPath | None = None) -> Iterator[None]:
+    """Show progress on the terminal, keep the detail in `log_file`, and exit on a user's error."""
+    logger = logging.getLogger("mrmend")
+    terminal = logging.StreamHandler()
+    terminal.setLevel(logging.INFO)
+    handlers: list[logging.Handler] = [terminal]
+    if log_file:
+        handlers.append(logging.FileHandler(log_file, encoding="utf-8", errors="backslashreplace"))
+        handlers[-1].setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    logger.setLevel(logging.DEBUG)
+    logger.handlers, logger.propagate = handlers, False
+    try:
+        yield
+    except (MrmendError, OSError) as error:
+        logger.error("Error: %s", error)
+        sys.exit(1)
+    except Exception:
+        logger.debug("Unexpected error", exc_info=True)
+        raise
+    finally:
+        logger.handlers, logger.propagate = [], True
+        for handler in handlers:
+            handler.close()
