@@ -1,0 +1,88 @@
+"""W-G2L-ART and its shifted-window ablation (Van der Goten and Smith 2022)."""
+
+from einops import rearrange
+from torch import Tensor, nn
+
+from mrmend.networks.attention import WindowAttention
+from mrmend.networks.windows import check_grid
+
+_VOXELS, _PATCHES = "b 1 (x i) (y j) (z k)", "b x y z (i j k)"
+
+
+class Layer(nn.Module):
+    """Attention A, then the feature block F.
+
+    `residual="single"` is the paper's Eq. 3, Z + F(A(Z)); `"double"` is Swin's, one around each.
+    """
+
+    def __init__(self, channels: int, heads: int, window: int, kind: str, residual: str) -> None:
+        super().__init__()
+        self.single = residual == "single"
+        self.attention = WindowAttention(channels, heads, window, kind)
+        self.features = nn.Sequential(
+            nn.LayerNorm(channels),
+            nn.Linear(channels, 4 * channels),
+            nn.GELU(),
+            nn.LayerNorm(4 * channels),
+            nn.Linear(4 * channels, channels),
+        )
+        # Both branches end in a norm and a projection. At the usual scale they would bury the
+        # embedded image, so they start small.
+        for last in (self.features[-1], *([] if self.single else [self.attention.projection])):
+            for parameter in last.parameters():
+                parameter.data.mul_(0.02)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        if self.single:
+            return tokens + self.features(self.attention(tokens))
+        tokens = tokens + self.attention(tokens)
+        return tokens + self.features(tokens)
+
+
+class G2LArt(nn.Module):
+    """Patches of P³ voxels, L layers that alternate local and G2L windows, and patches again.
+
+    `output_norm="after"` is the printed form, which normalises each output patch; `"before"`
+    normalises the tokens ahead of the last projection. There is no skip from input to output.
+    """
+
+    second_kind = "g2l"
+    input_skip = False
+    blocks = (Layer,)
+
+    def __init__(
+        self,
+        patch: int,
+        window: int,
+        embedding: int,
+        layers: int,
+        heads: int,
+        residual: str,
+        output_norm: str,
+    ) -> None:
+        super().__init__()
+        self.window, self.patch = window, dict.fromkeys("ijk", patch)
+        kinds = ("local", self.second_kind)
+        self.embed = nn.Linear(patch**3, embedding)
+        self.core = nn.Sequential(
+            *(Layer(embedding, heads, window, kinds[i % 2], residual) for i in range(layers))
+        )
+        projection = nn.Linear(embedding, patch**3)
+        if output_norm == "after":
+            self.output = nn.Sequential(projection, nn.LayerNorm(patch**3))
+        else:
+            self.output = nn.Sequential(nn.LayerNorm(embedding), projection)
+        for parameter in self.output[-1].parameters():  # Start near an empty image.
+            parameter.data.mul_(0.1)
+
+    def forward(self, volume: Tensor) -> Tensor:
+        patches = rearrange(volume, f"{_VOXELS} -> {_PATCHES}", **self.patch)
+        check_grid(patches.shape[1:-1], self.window)
+        tokens = self.core(self.embed(patches).float())
+        return rearrange(self.output(tokens), f"{_PATCHES} -> {_VOXELS}", **self.patch)
+
+
+class SwinArt(G2LArt):
+    """W-SW-MSA-ART: the same network, with shifted windows in place of G2L."""
+
+    second_kind = "shifted"

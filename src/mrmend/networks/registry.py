@@ -1,0 +1,49 @@
+"""The one list of models. Classes are named as text, so reading it imports no network."""
+
+import pkgutil
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from mrmend.core.errors import MrmendError
+from mrmend.networks.windows import check_sizes
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A model's name in figures, its network, its objective, and a check of its sizes."""
+
+    label: str
+    network: str
+    objective: str = "supervised:Supervised"
+    check: Callable[[int, Mapping[str, Any]], None] | None = None
+
+
+REGISTRY = {
+    "g2l": Entry("W-G2L-ART", "art:G2LArt", check=check_sizes),
+    "swin": Entry("W-SW-MSA-ART", "art:SwinArt", check=check_sizes),
+    "resnet": Entry("ResNet", "resnet:ResNet"),
+    "densenet": Entry("DenseNet", "densenet:DenseNet"),
+    "vnet": Entry("V-Net", "vnet:VNet"),
+    "unet": Entry("U-Net", "unet:UNet"),
+    "mobilenet": Entry("MobileNet-v2", "mobilenet:MobileNet"),
+    "cyclegan": Entry("CycleGAN", "cyclegan:Generator", "cycle:CycleGan"),
+    "bicyclegan": Entry("BicycleGAN", "bicyclegan:Generator", "bicycle:BicycleGan"),
+}
+
+
+def network_path(network: str) -> str:
+    """The import path of a built-in network. A user's own is already given as its path."""
+    return f"mrmend.networks.{REGISTRY[network].network}" if network in REGISTRY else network
+
+
+def objective_path(network: str) -> str:
+    return f"mrmend.training.{REGISTRY.get(network, Entry).objective}"
+
+
+def build(network: str, arguments: Mapping[str, Any]) -> Any:
+    """Construct a network from its name in the registry, or from `package.module:Class`."""
+    try:
+        return pkgutil.resolve_name(network_path(network))(**arguments)
+    except (ImportError, AttributeError, TypeError, ValueError) as error:
+        raise MrmendError(f"Cannot build '{network}' with {dict(arguments)}: {error}") from error

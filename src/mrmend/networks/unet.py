@@ -1,0 +1,26 @@
+"""U-Net (Ronneberger et al. 2015): MONAI's 3D network with residual units (Kerfoot et al. 2019)."""
+
+from monai.networks import nets
+from monai.networks.blocks import ResidualUnit
+from torch import Tensor
+
+from mrmend.networks.layers import Restorer, with_instance_norm
+
+
+class UNet(Restorer):
+    """`width` channels after the first halving, doubled at each of the `levels` that follow."""
+
+    blocks = (ResidualUnit,)
+
+    def __init__(self, width: int, levels: int, input_skip: bool) -> None:
+        channels = [width * 2**level for level in range(levels + 1)]
+        net = nets.UNet(3, 1, 1, channels, [2] * levels, num_res_units=2)
+        # MONAI ends by normalising a single channel, which would fix the output's mean and
+        # variance. The last transposed convolution alone gives the image.
+        last = net.model[-1][0].conv
+        net.model[-1] = last
+        super().__init__(input_skip, [last])
+        self.net = with_instance_norm(net)
+
+    def predict(self, volume: Tensor) -> Tensor:
+        return self.net(volume)

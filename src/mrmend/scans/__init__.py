@@ -1,0 +1,1 @@
+"""Reading, writing, finding, converting and conforming scans."""

@@ -1,0 +1,69 @@
+"""Bring a scan to the common grid: RAS, a 256 mm cube centred on the head, bright tissue at 1."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+from nibabel import affines
+
+from mrmend.core.files import Record, StrPath, read_json, write_json
+from mrmend.core.geometry import CUBE_MM, apply_along, interpolation_matrix
+from mrmend.core.hashing import shard_of
+from mrmend.core.head import coarse_head_mask, head_mask, intensity_scale, lowest_plane
+from mrmend.scans.io import read_scan, write_volume
+from mrmend.scans.volume import Volume
+
+logger = logging.getLogger(__name__)
+
+_HEAD_HEIGHT_MM = 200  # Neck and shoulders below this do not pull the centre down.
+_OFFSET_SHARE = 0.05  # A background further from 0 than this share of the range is an offset.
+
+
+def conform(scan: Volume, size: int) -> Volume:
+    """Resample to `size`³ voxels, anti-aliased, and divide by the 99.9th percentile.
+
+    An oblique scan stays on its own axes. Where its voxels already have the right size, they are
+    copied, not interpolated.
+    """
+    ras = scan.to_ras()
+    head, steps = coarse_head_mask(ras.voxels, ras.spacing)
+    voxels = np.ascontiguousarray(ras.voxels)
+    voxels = voxels - _offset(voxels[:: steps[0], :: steps[1], :: steps[2]], head)
+    head[:, :, : lowest_plane(head, ras.spacing[2] * steps[2], _HEAD_HEIGHT_MM)] = False
+    centre = np.array([index.mean() for index in np.nonzero(head)]) * steps
+    strides = CUBE_MM / size / np.array(ras.spacing)
+    strides[np.abs(strides - 1) < 1e-3] = 1
+    starts = np.round(centre - strides * (size - 1) / 2)
+    for axis in np.argsort(-strides.round(3), kind="stable"):  # Shrink first: it is cheaper.
+        positions = starts[axis] + strides[axis] * np.arange(size)
+        weights = interpolation_matrix(positions, voxels.shape[axis], max(1.0, strides[axis]))
+        voxels = apply_along(weights, voxels, int(axis))
+    np.maximum(voxels, 0, out=voxels)
+    voxels /= intensity_scale(voxels) or 1.0
+    return Volume(voxels, ras.affine @ affines.from_matvec(np.diag(strides), starts))
+
+
+def _offset(voxels: np.ndarray, head: np.ndarray) -> np.float32:
+    floor, top = np.percentile(voxels, [2, 99.9])
+    background = floor if head.all() else np.median(voxels[~head])
+    return np.float32(floor if abs(background) > _OFFSET_SHARE * (top - floor) else 0)
+
+
+def conform_shard(
+    cohort: StrPath, shard: int, shards: int, size: int, store: StrPath, manifest: StrPath
+) -> None:
+    """Conform one shard of the cohort, and keep each volume and its head mask in `store`."""
+    records: list[Record] = []
+    for scan in read_json(cohort):
+        if shard_of(scan["subject"], shards) != shard:
+            continue
+        name = f"{scan['scan']}-{scan['key']}"
+        clean, head = Path(store, f"{name}.nii"), Path(store, f"{name}_head.nii.gz")
+        if not (clean.exists() and head.exists()):
+            cube = conform(read_scan(scan["path"]), size)
+            write_volume(head, Volume(head_mask(cube.voxels, cube.spacing), cube.affine))
+            write_volume(clean, cube)
+            logger.debug("Conformed %s", scan["scan"])
+        identity = {key: scan[key] for key in ("subject", "scan", "split", "key")}
+        records.append({**identity, "clean": str(clean), "head": str(head)})
+    write_json(manifest, records)

@@ -1,0 +1,83 @@
+"""Choose the device and precision, and set a network up to run fast and small on them."""
+
+import ctypes
+import platform
+import resource
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def half_precision(device: torch.device) -> torch.dtype | None:
+    """The 16-bit type that this hardware computes natively, if any."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if native else torch.float16
+    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else None
+
+
+def describe(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    cpuinfo = Path("/proc/cpuinfo")
+    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    return f"{next(names, platform.machine())}, {torch.get_num_threads()} threads"
+
+
+def peak_memory_mb(device: torch.device) -> float:
+    """The most that tensors took on a GPU; on a CPU, the most that the whole process took."""
+    if device.type == "cuda":
+        return torch.cuda.max_memory_allocated(device) / 2**20
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def reuse_freed_memory() -> None:
+    """Make glibc keep freed blocks, or every large CPU tensor is paged in afresh at every step."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, -1)
+
+
+def place(module: nn.Module, device: torch.device) -> None:
+    """Move `module` to `device`, and make its convolutions safe in mixed precision there."""
+    module.to(device)
+    for layer in module.modules():
+        if device.type == "cpu" and isinstance(layer, nn.Conv3d | nn.ConvTranspose3d):
+            layer.forward = partial(_convolve, layer)  # type: ignore[method-assign]
+
+
+def _convolve(layer: nn.Conv3d | nn.ConvTranspose3d, features: Tensor, *rest: object) -> Tensor:
+    """In torch 2.13, a CPU's bf16 kernel gives wrong gradients on maps smaller than itself."""
+    forward: Callable[..., Tensor] = type(layer).forward
+    if min(features.shape[2:]) > max(layer.kernel_size):
+        return forward(layer, features, *rest)
+    with torch.autocast("cpu", enabled=False):
+        return forward(layer, features.float(), *rest)
+
+
+def checkpoint_activations(module: nn.Module, network: nn.Module) -> None:
+    """Recompute, and do not store, the activations inside each of the network's `blocks`.
+
+    A network with no such attribute has its top-level layers recomputed.
+    """
+    kinds = getattr(network, "blocks", None)
+    if isinstance(kinds, tuple):
+        blocks = [layer for layer in module.modules() if isinstance(layer, kinds)]
+    else:
+        blocks = [layer for layer in network.children() if any(True for _ in layer.parameters())]
+    for block in blocks:
+        block.forward = partial(checkpoint, block.forward, use_reentrant=False)

@@ -1,0 +1,158 @@
+"""The training loop: spend the budget, keep the best weights, and survive being stopped."""
+
+import logging
+import math
+import time
+from dataclasses import asdict
+from itertools import islice
+from pathlib import Path
+from statistics import fmean
+
+from torch import Tensor
+from torch.nn import Module
+
+from mrmend.core.errors import MrmendError
+from mrmend.core.files import Record, write_json
+from mrmend.training import hardware
+from mrmend.training.feed import Feed
+from mrmend.training.progress import Progress
+from mrmend.training.recipe import Recipe
+from mrmend.training.trainer import Trainer, section
+from mrmend.training.weights import read_tensors, save_weights, write_tensors
+
+logger = logging.getLogger(__name__)
+
+WEIGHTS, SUMMARY, CHECKPOINT = "weights.safetensors", "summary.json", "checkpoint.safetensors"
+CHECKPOINT_SECONDS = 60.0
+_REPORT_SECONDS = 15.0
+_CURVE_POINTS = 100
+_DIVERGED_STEPS = 25
+
+
+class Run:
+    """One model's training, in a folder that belongs to this recipe and these scans alone."""
+
+    def __init__(self, name: str, recipe: Recipe, scans: list[Record], folder: Path) -> None:
+        self.name, self.recipe, self.folder = name, recipe, folder
+        self.device = hardware.best_device()
+        self.trainer = Trainer(recipe, self.device)
+        self.feed = Feed(recipe, scans, self.device)
+        self.progress = Progress()
+        self.best: dict[str, Tensor] = {}
+        if (folder / CHECKPOINT).exists():
+            self._resume()
+
+    def train(self) -> Record:
+        """Train to the end of the budget. Write the best weights and a summary, and return that."""
+        recipe, progress = self.recipe, self.progress
+        paired = self.trainer.objective.paired
+        batches = self.feed.batches(progress.step * recipe.accumulation, paired)
+        self._origin = time.monotonic() - progress.seconds
+        saved = reported = progress.seconds
+        finished = False
+        while not finished:
+            rate = progress.learning_rate(recipe)
+            loss = self.trainer.step(progress.step, islice(batches, recipe.accumulation), rate)
+            self._count(loss)
+            finished = progress.fraction(recipe) >= 1 or self._diverged()
+            self._extend_curve(finished or progress.validation_is_due(recipe))
+            if finished or progress.seconds - reported >= _REPORT_SECONDS:
+                reported = progress.seconds
+                self._report(loss)
+            if not finished and progress.seconds - saved >= CHECKPOINT_SECONDS:
+                saved = progress.seconds
+                self._checkpoint()
+        save_weights(self.folder / WEIGHTS, self.best or self.trainer.network.state_dict(), recipe)
+        summary = self._summary()
+        write_json(self.folder / SUMMARY, summary)
+        (self.folder / CHECKPOINT).unlink(missing_ok=True)
+        if summary["diverged"]:
+            logger.warning("%s DIVERGED at step %d. Lower its learning rate.", self.name, progress.step)
+        return summary
+
+    def _count(self, loss: float) -> None:
+        progress, finite = self.progress, math.isfinite(loss)
+        progress.step += 1
+        progress.seconds = time.monotonic() - self._origin
+        progress.failures_in_a_row = 0 if finite else progress.failures_in_a_row + 1
+        progress.losses += [loss] if finite else []
+        progress.peak_memory_mb = max(progress.peak_memory_mb, hardware.peak_memory_mb(self.device))
+
+    def _diverged(self) -> bool:
+        return self.progress.failures_in_a_row >= _DIVERGED_STEPS
+
+    def _extend_curve(self, validate: bool) -> None:
+        progress, fraction = self.progress, self.progress.fraction(self.recipe)
+        last = progress.curve[-1]["fraction"] if progress.curve else 0.0
+        if not validate and fraction - last < 1 / _CURVE_POINTS:
+            return
+        row = {
+            "step": progress.step,
+            "samples": progress.step * self.recipe.batch_size * self.recipe.accumulation,
+            "seconds": progress.seconds,
+            "fraction": fraction,
+            "loss": fmean(progress.losses or [math.nan]),
+        }
+        progress.losses = []
+        progress.curve.append(row)
+        if validate:
+            row["validation_psnr"] = self.trainer.validate(self.feed.validation())
+            progress.seconds = time.monotonic() - self._origin
+            progress.validation_seconds += progress.seconds - row["seconds"]
+            progress.validations += 1
+            if progress.best() is row:
+                state = self.trainer.network.state_dict()
+                self.best = {name: tensor.to("cpu", copy=True) for name, tensor in state.items()}
+
+    def _report(self, loss: float) -> None:
+        progress, best = self.progress, self.progress.best()
+        logger.info(
+            "%s: %3.0f%%, step %d, %.0f s, loss %.3g%s",
+            self.name,
+            100 * min(1, progress.fraction(self.recipe)),
+            progress.step,
+            progress.seconds,
+            progress.curve[-1]["loss"] if progress.curve else loss,
+            f", best validation PSNR {best['validation_psnr']:.2f} dB" if best else "",
+        )
+
+    def _checkpoint(self) -> None:
+        tensors = self.trainer.state() | {f"best/{name}": t for name, t in self.best.items()}
+        about = {"progress": asdict(self.progress), "scaler": self.trainer.scaler.state_dict()}
+        write_tensors(self.folder / CHECKPOINT, "checkpoint", tensors, about)
+
+    def _resume(self) -> None:
+        try:
+            tensors, about = read_tensors(self.folder / CHECKPOINT, "checkpoint")
+        except MrmendError as error:
+            logger.warning("%s: starting afresh. %s", self.name, error)
+            return
+        self.trainer.restore(tensors)
+        self.trainer.scaler.load_state_dict(about["scaler"])
+        self.progress, self.best = Progress(**about["progress"]), section(tensors, "best")
+        logger.info("%s: resuming at step %d", self.name, self.progress.step)
+
+    def _summary(self) -> Record:
+        progress, network, best = self.progress, self.trainer.network, self.progress.best()
+        return {
+            "recipe": asdict(self.recipe),
+            "parameters": _size(network),
+            "trained_parameters": _size(self.trainer.objective),
+            "input_skip": getattr(network, "input_skip", None),
+            "learning_rate": self.recipe.learning_rate,
+            "steps": progress.step,
+            "samples": progress.curve[-1]["samples"],
+            "seconds": progress.seconds,
+            "peak_memory_mb": progress.peak_memory_mb,
+            "hardware": hardware.describe(self.device),
+            "precision": str(self.trainer.half or "float32").removeprefix("torch."),
+            "best_step": best["step"] if best else None,
+            "validation_psnr": best["validation_psnr"] if best else math.nan,
+            "still_improving": progress.still_improving(),
+            "diverged": self._diverged() or not math.isfinite(progress.curve[-1]["validation_psnr"]),
+            "curve": progress.curve,
+        }
+
+
+def _size(module: Module) -> int:
+    return sum(parameter.numel() for parameter in module.parameters())

@@ -1,0 +1,75 @@
+"""Trained models on disk: each in a folder named for its recipe and its scans, never replaced."""
+
+import logging
+import math
+from collections.abc import Iterable
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from mrmend.core.errors import MrmendError
+from mrmend.core.files import Record, StrPath, read_json, read_manifests, write_json
+from mrmend.core.hashing import digest
+from mrmend.training.hardware import reuse_freed_memory
+from mrmend.training.loop import SUMMARY, WEIGHTS, Run
+from mrmend.training.recipe import Recipe
+
+logger = logging.getLogger(__name__)
+
+
+def trained(name: str, recipe: Recipe, scans: list[Record], store: StrPath) -> Record:
+    """The summary of a model, with the path of its `weights`. Trains it if the store lacks it."""
+    scans = [scan for scan in scans if scan["split"] != "test"]
+    identity = sorted((scan["split"], scan["scan"], scan["key"]) for scan in scans)
+    folder = Path(store, digest(asdict(recipe), identity))
+    if (folder / SUMMARY).exists() and (folder / WEIGHTS).exists():
+        logger.info("%s: already trained, in %s", name, folder)
+        summary = read_json(folder / SUMMARY)
+    else:
+        reuse_freed_memory()
+        summary = Run(name, recipe, scans, folder).train()
+    return {**summary, "weights": str(folder / WEIGHTS)}
+
+
+def tune(
+    model: str,
+    settings: Record,
+    rates: list[float],
+    share: float,
+    conformed: Iterable[StrPath],
+    store: StrPath,
+    manifest: StrPath,
+) -> None:
+    """Train for `share` of the budget at each learning rate, and record the validation scores."""
+    recipe, scans, trials = Recipe(**settings), read_manifests(conformed), []
+    short = replace(
+        recipe,
+        steps=recipe.steps and max(1, round(recipe.steps * share)),
+        minutes=recipe.minutes and recipe.minutes * share,
+        validations=1,
+    )
+    for rate in rates:
+        summary = trained(f"{model} at {rate:g}", replace(short, learning_rate=rate), scans, store)
+        score = math.nan if summary["diverged"] else summary["validation_psnr"]
+        trials.append({"learning_rate": rate, "validation_psnr": score, "steps": summary["steps"]})
+    write_json(manifest, trials)
+
+
+def train(
+    model: str,
+    settings: Record,
+    trials: Iterable[StrPath],
+    conformed: Iterable[StrPath],
+    store: StrPath,
+    manifest: StrPath,
+) -> None:
+    """Train one model, at the best learning rate of its `trials` if it has any."""
+    recipe, tried = Recipe(**settings), read_manifests(trials)
+    if tried:
+        stable = [trial for trial in tried if math.isfinite(trial["validation_psnr"])]
+        if not stable:
+            raise MrmendError(f"'{model}' diverged at every learning rate in `tuning.rates`.")
+        best = max(stable, key=lambda trial: trial["validation_psnr"])
+        recipe = replace(recipe, learning_rate=best["learning_rate"])
+    summary = trained(model, recipe, read_manifests(conformed), store)
+    identity = {"model": model, "resolution": recipe.resolution, "repeat": recipe.repeat}
+    write_json(manifest, [{**identity, **summary, "trials": tried}])

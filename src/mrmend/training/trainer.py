@@ -1,0 +1,90 @@
+"""A network with its objective and optimiser: one step, one validation, and their saved state."""
+
+import pkgutil
+from collections.abc import Iterable, Mapping
+from statistics import fmean
+
+import torch
+from torch import Tensor, nn
+
+from mrmend.core.errors import MrmendError
+from mrmend.core.hashing import derive_seed
+from mrmend.core.quality import psnr
+from mrmend.networks.registry import build, objective_path
+from mrmend.training import hardware
+from mrmend.training.objective import Batch, Objective
+from mrmend.training.recipe import Recipe
+
+
+class Trainer:
+    def __init__(self, recipe: Recipe, device: torch.device) -> None:
+        self.recipe, self.device = recipe, device
+        torch.manual_seed(derive_seed("weights", recipe.seed, recipe.repeat))
+        self.network: nn.Module = build(recipe.network, recipe.arguments)
+        if not isinstance(self.network, nn.Module) or not list(self.network.parameters()):
+            raise MrmendError(f"'{recipe.network}' must be a torch.nn.Module with parameters.")
+        objective = pkgutil.resolve_name(objective_path(recipe.network))
+        self.objective: Objective = objective(self.network, **recipe.objective)
+        hardware.place(self.objective, device)
+        if recipe.checkpointing:
+            hardware.checkpoint_activations(self.objective, self.network)
+        self.half = hardware.half_precision(device) if recipe.mixed_precision else None
+        self.scaler = torch.amp.GradScaler(device.type, enabled=self.half == torch.float16)
+        # Adam treats each parameter alone, so one optimiser serves generators and discriminators.
+        self.optimiser = torch.optim.Adam(
+            self.objective.parameters(), betas=(recipe.betas[0], recipe.betas[1]), fused=True
+        )
+
+    def step(self, number: int, batches: Iterable[Batch], learning_rate: float) -> float:
+        """One optimiser step on the mean gradient of `batches`.
+
+        Returns the loss; or NaN, with the weights untouched, if a gradient is not finite.
+        """
+        torch.manual_seed(derive_seed("step", self.recipe.seed, self.recipe.repeat, number))
+        self.objective.train()
+        self.optimiser.zero_grad()
+        total = sum(self._accumulate(batch) for batch in batches)
+        self.scaler.unscale_(self.optimiser)
+        limit = self.recipe.clip or torch.inf
+        parts = [list(part.parameters()) for part in self.objective.children()]
+        norms = [nn.utils.clip_grad_norm_(part, limit) for part in parts if part]
+        finite = bool(torch.stack(norms).isfinite().all())
+        if finite:
+            self.optimiser.param_groups[0]["lr"] = learning_rate
+            self.scaler.step(self.optimiser)
+        self.scaler.update()
+        return float(total) if finite else torch.nan
+
+    def _accumulate(self, batch: Batch) -> Tensor:
+        with torch.autocast(self.device.type, self.half, enabled=self.half is not None):
+            losses = self.objective(batch)
+        for value, trains in losses:
+            parameters = [p for part in trains for p in part.parameters() if p.requires_grad]
+            self.scaler.scale(value / self.recipe.accumulation).backward(inputs=parameters)
+        return losses[0].value.detach() / self.recipe.accumulation
+
+    @torch.no_grad()
+    def validate(self, batches: Iterable[Batch]) -> float:
+        """Mean PSNR, in float32 as at test time."""
+        self.network.eval()
+        errors = ((self.network(batch.corrupted) - batch.clean).square() for batch in batches)
+        return fmean(psnr(float(error.mean())) for error in errors)
+
+    def state(self) -> dict[str, Tensor]:
+        tensors = {f"objective/{name}": t for name, t in self.objective.state_dict().items()}
+        for index, moments in self.optimiser.state_dict()["state"].items():
+            tensors |= {f"optimiser/{index}/{name}": t for name, t in moments.items()}
+        return tensors
+
+    def restore(self, tensors: Mapping[str, Tensor]) -> None:
+        self.objective.load_state_dict(section(tensors, "objective"))
+        saved = self.optimiser.state_dict()
+        for index in saved["param_groups"][0]["params"]:
+            if moments := section(tensors, f"optimiser/{index}"):
+                saved["state"][index] = moments
+        self.optimiser.load_state_dict(saved)
+
+
+def section(tensors: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    start = f"{prefix}/"
+    return {name.removeprefix(start): t for name, t in tensors.items() if name.startswith(start)}

@@ -1,0 +1,67 @@
+"""Weights and checkpoints as safetensors files, which describe themselves and hold no code."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor, nn
+
+from mrmend import __version__
+from mrmend.core.errors import MrmendError
+from mrmend.core.files import Record, StrPath, atomic
+from mrmend.core.geometry import CUBE_MM
+from mrmend.networks.registry import REGISTRY, build
+from mrmend.training.recipe import Recipe
+
+FORMAT_VERSION = 1
+
+
+def write_tensors(path: StrPath, kind: str, tensors: Mapping[str, Tensor], about: Record) -> None:
+    """Write `tensors`, with each entry of `about` as JSON in the metadata."""
+    metadata = {key: json.dumps(value) for key, value in about.items()}
+    metadata |= {"format": f"mrmend-{kind}", "format_version": str(FORMAT_VERSION)}
+    copies = {name: t.detach().to("cpu", copy=True).contiguous() for name, t in tensors.items()}
+    with atomic(path) as partial:
+        partial.write_bytes(save(copies, metadata))
+
+
+def read_tensors(path: StrPath, kind: str) -> tuple[dict[str, Tensor], Record]:
+    try:
+        with safe_open(Path(path), "pt") as file:
+            metadata = dict(file.metadata() or {})
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except (SafetensorError, OSError) as error:
+        raise MrmendError(f"Cannot read '{path}' as safetensors: {error}") from error
+    if metadata.pop("format", None) != f"mrmend-{kind}":
+        raise MrmendError(f"'{path}' does not hold mrmend {kind}.")
+    if int(metadata.pop("format_version")) > FORMAT_VERSION:
+        raise MrmendError(f"'{path}' was written by a later mrmend. Upgrade to read it.")
+    return tensors, {key: json.loads(value) for key, value in metadata.items()}
+
+
+def save_weights(path: StrPath, state: Mapping[str, Tensor], recipe: Recipe) -> None:
+    about = {
+        "architecture": {"network": recipe.network, "arguments": recipe.arguments},
+        "grid": [recipe.resolution] * 3,
+        "voxel_mm": [CUBE_MM / recipe.resolution] * 3,
+        "normalisation": "clean-p99.9",
+        "mrmend_version": __version__,
+    }
+    write_tensors(path, "weights", state, about)
+
+
+def load_network(path: StrPath, own_class: str | None = None) -> nn.Module:
+    """Rebuild a trained network, in evaluation mode on the CPU.
+
+    A file cannot make us import anything: a class from outside the registry is built only if the
+    caller names it as `own_class`.
+    """
+    state, about = read_tensors(path, "weights")
+    name, arguments = about["architecture"]["network"], about["architecture"]["arguments"]
+    if name not in REGISTRY and name != own_class:
+        raise MrmendError(f"'{path}' needs the class '{name}', which is not part of mrmend.")
+    network = build(name, arguments)
+    network.load_state_dict(state)
+    return network.eval()
