@@ -49,7 +49,10 @@ def _mean_ssim(x: np.ndarray, y: np.ndarray, counted: np.ndarray) -> float:
                     out[k] = (first + line[k + 4] + line[k + 5] + line[k + 6]) / _COUNT
             weights = counted[plane - half, row - half, half:]
             for k in range(inner):
-                product, squares = window[0, k] * window[1, k], window[0, k] ** 2 + window[1, k] ** 2
+                product, squares = (
+                    window[0, k] * window[1, k],
+                    window[0, k] ** 2 + window[1, k] ** 2,
+                )
                 variances = (window[2, k] - squares) * (_COUNT / (_COUNT - 1))
                 covariance = (window[3, k] - product) * (_COUNT / (_COUNT - 1))
                 value = (2 * product + _C1) * (2 * covariance + _C2)

@@ -14,7 +14,7 @@ from nibabel.spatialimages import HeaderDataError
 
 from mrmend.core.errors import MrmendError, UnusableScanError
 from mrmend.core.files import StrPath, atomic
-from mrmend.scans.formats import PAIR_SUFFIX, VOLUME_FORMATS, VOLUME_SUFFIX, stem
+from mrmend.scans.formats import DANGLING_LINK, PAIR_SUFFIX, VOLUME_FORMATS, VOLUME_SUFFIX, stem
 from mrmend.scans.volume import Volume
 
 logger = logging.getLogger(__name__)
@@ -98,7 +98,7 @@ def checked_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
 
 def _open(path: Path) -> Any:
     if path.is_symlink() and not path.exists():
-        raise UnusableScanError("it is a dangling link (with git-annex, run `datalad get` first)")
+        raise UnusableScanError(DANGLING_LINK)
     if not path.is_file():
         raise UnusableScanError("there is no such file")
     if not VOLUME_SUFFIX.search(path.name):
@@ -125,9 +125,11 @@ def _open(path: Path) -> Any:
 
 def _pair(path: Path) -> dict[str, Path]:
     halves = {
-        "header" if match[1].lower() == "hdr" else "image": other
-        for other in path.parent.iterdir()
-        if (match := PAIR_SUFFIX.search(other.name)) and stem(other.name) == stem(path.name)
+        role: other
+        for role, suffix in (("header", ".hdr"), ("image", ".img"))
+        for ending in (suffix, f"{suffix}.gz")
+        for spelling in (ending, ending.upper(), ending.title())
+        if (other := path.with_name(stem(path.name) + spelling)).exists()
     }
     if len(halves) < 2:
         raise UnusableScanError(f"its {'.img' if 'header' in halves else '.hdr'} file is missing")

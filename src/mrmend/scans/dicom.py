@@ -1,0 +1,172 @@
+"""Sort DICOM files into series, check that each is whole, and convert it with dcm2niix.
+
+Headers hold personal data. Only the fields of `Slice` are read, and neither pydicom's messages nor
+dcm2niix's, which may quote a header, are ever shown.
+"""
+
+import logging
+import re
+import subprocess
+import warnings
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import dcm2niix
+import numpy as np
+import pydicom
+
+from mrmend.core.errors import UnusableScanError
+from mrmend.scans.io import checked_shape
+from mrmend.scans.listing import File, copy_out, opened
+
+logging.getLogger("pydicom").propagate = False
+warnings.filterwarnings("ignore", module="pydicom")
+
+_NOT_MAGNITUDE = {"P", "PHASE", "R", "REAL", "I", "IMAGINARY"}
+_SLICE_COUNT_TAGS = ((0x2001, 0x1018), (0x0021, 0x104F))  # Philips's and GE's.
+_LOST_FIRST_SLICES = range(2, 21)  # A series that starts far higher is just numbered so.
+_SIDE_OUTPUT = re.compile(r"_(ph|real|imaginary|ROI\d*|e[2-9]|ADC|MoCo)")
+_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Slice:
+    """What is needed from one file. `depths` places each of its frames along their normal, in mm."""
+
+    file: File
+    series: str
+    series_number: int | None
+    description: str
+    patient_id: str
+    modality: str
+    field_strength: float | None
+    magnitude: bool
+    echo: int
+    number: int | None
+    expected: int
+    shape: tuple[int, int, int]
+    depths: list[float]
+
+
+def sort_series(files: list[File]) -> tuple[list[list[Slice]], list[File]]:
+    """The series among `files`, and the files that are not DICOM images."""
+    series, others = defaultdict(list), []
+    for file in files:
+        if header := _read_slice(file):
+            series[header.series].append(header)
+        else:
+            others.append(file)
+    return list(series.values()), others
+
+
+def _read_slice(file: File) -> Slice | None:
+    with opened(file) as stream:
+        try:
+            data = pydicom.dcmread(stream, stop_before_pixels=True, force=True, defer_size=2**26)
+            frames = data.get("PerFrameFunctionalGroupsSequence") or []
+            counts = [data[tag].value for tag in _SLICE_COUNT_TAGS if tag in data]
+            return Slice(
+                file=file,
+                series=str(data.SeriesInstanceUID),
+                series_number=_optional(int, data.get("SeriesNumber")),
+                description=str(data.get("SeriesDescription") or data.get("ProtocolName") or ""),
+                patient_id=str(data.get("PatientID") or ""),
+                modality=str(data.get("Modality") or "MR"),
+                field_strength=_optional(float, data.get("MagneticFieldStrength")),
+                magnitude=not _NOT_MAGNITUDE & set(data.get("ImageType") or []),
+                echo=_optional(int, data.get("EchoNumbers")) or 1,
+                number=_optional(int, data.get("InstanceNumber")),
+                expected=next((count for count in counts if isinstance(count, int)), 0),
+                shape=(int(data.Rows), int(data.Columns), int(data.get("NumberOfFrames") or 1)),
+                depths=_frame_depths(data, frames) if frames else _depths(data, data),
+            )
+        except Exception:  # pydicom meets a damaged header with almost any exception.
+            return None
+
+
+def _optional(kind: Any, value: Any) -> Any:
+    return kind(value) if isinstance(value, int | float) else None
+
+
+def _depths(position: Any, orientation: Any) -> list[float]:
+    if not (position.get("ImagePositionPatient") and orientation.get("ImageOrientationPatient")):
+        return []
+    across, down = np.array(orientation.ImageOrientationPatient, float).reshape(2, 3)
+    return [float(np.cross(across, down) @ np.array(position.ImagePositionPatient, float))]
+
+
+def _frame_depths(data: Any, frames: Any) -> list[float]:
+    """An enhanced file may hold phase images and later echoes beside the ones that we want."""
+    shared = (data.get("SharedFunctionalGroupsSequence") or [{}])[0]
+
+    def group(frame: Any, name: str) -> Any:
+        return (frame.get(name) or shared.get(name) or [{}])[0]
+
+    by_echo = defaultdict(list)
+    for frame in frames:
+        if (
+            group(frame, "MRImageFrameTypeSequence").get("ComplexImageComponent")
+            not in _NOT_MAGNITUDE
+        ):
+            by_echo[group(frame, "MREchoSequence").get("EffectiveEchoTime") or 0] += _depths(
+                group(frame, "PlanePositionSequence"), group(frame, "PlaneOrientationSequence")
+            )
+    return by_echo[min(by_echo, default=0)]
+
+
+def whole_volume(series: list[Slice]) -> list[Slice]:
+    """The magnitude images of the first echo, if they are evenly spaced with none missing."""
+    magnitudes = [image for image in series if image.magnitude]
+    if not magnitudes:
+        raise UnusableScanError("it is not a magnitude image")
+    first_echo = min(image.echo for image in magnitudes)
+    slices = [image for image in magnitudes if image.echo == first_echo]
+    rows, columns = (max(image.shape[axis] for image in slices) for axis in (0, 1))
+    checked_shape((rows, columns, sum(image.shape[2] for image in slices)))
+    if not all(image.depths for image in slices):
+        raise UnusableScanError("its headers have no orientation or position")
+    depths = np.sort([depth for image in slices for depth in image.depths])
+    gaps = np.diff(depths)
+    if repeats := np.count_nonzero(gaps < 0.01):
+        places = len(depths) - repeats
+        if len(depths) % places == 0:
+            raise UnusableScanError("every slice is repeated: it is a 4D time series, or copied")
+        raise UnusableScanError(f"the series has a repeated slice ({repeats} of {len(depths)})")
+    spacing = np.median(gaps)
+    if (gaps > 1.5 * spacing).any():
+        lost = round(gaps.sum() / spacing) - len(gaps)
+        raise UnusableScanError(f"the series has a missing slice ({lost} inside the volume)")
+    first = min(image.number or 0 for image in series)
+    if slices[0].expected > len(depths) or (len(slices) > 1 and first in _LOST_FIRST_SLICES):
+        raise UnusableScanError("the series has a missing slice at one end of the volume")
+    return slices
+
+
+def to_nifti(slices: list[Slice], scratch: Path) -> Path:
+    """Convert in the empty folder `scratch`, under names that dcm2niix cannot misread."""
+    (scratch / "in").mkdir()
+    for index, image in enumerate(slices):
+        copy_out(image.file, scratch / "in" / f"{index:05}.dcm")
+    options = ["-g", "i", "-b", "n", "-z", "n", "-f", "scan", "-o", ".", "in"]
+    try:
+        result = subprocess.run(
+            [dcm2niix.bin, *options], cwd=scratch, capture_output=True, timeout=_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        raise UnusableScanError(f"dcm2niix did not finish in {_SECONDS} s") from None
+    outputs = main_outputs(list(scratch.glob("scan*.nii")))
+    if result.returncode or not outputs:
+        raise UnusableScanError(
+            f"dcm2niix could not convert it (exit status {result.returncode}): a file may be truncated"
+        )
+    if len(outputs) > 1:
+        raise UnusableScanError(f"dcm2niix split the series into {len(outputs)} different volumes")
+    return outputs[0]
+
+
+def main_outputs(written: list[Path]) -> list[Path]:
+    """Leave out phase images and overlays. Where dcm2niix evened out the slices, take that file."""
+    magnitudes = [path for path in written if not _SIDE_OUTPUT.search(path.stem)]
+    return [path for path in magnitudes if "_Eq" in path.stem] or magnitudes
