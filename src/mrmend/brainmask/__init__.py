@@ -1,0 +1,1 @@
+"""Skull stripping, by FSL BET or by the built-in engine."""
