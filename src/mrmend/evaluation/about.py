@@ -1,0 +1,44 @@
+"""What every figure and table says about the study that it shows."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from mrmend.core.files import Record, StrPath
+from mrmend.evaluation import UNCORRECTED
+from mrmend.evaluation.tables import read_table
+
+_ENGINES = {"builtin": "built-in BET", "fsl": "FSL BET"}
+
+
+@dataclass(frozen=True)
+class About:
+    cohort: str
+    resolutions: list[int]
+    budget: str
+    draws: int
+    repeats: int
+    engine: str
+    labels: dict[str, str]
+    subjects: Counter[str]
+
+    @classmethod
+    def read(cls, facts: Record, split: StrPath) -> "About":
+        sides = read_table(split).drop_duplicates("subject")["split"]
+        return cls(**facts, subjects=Counter(sides))
+
+    def label(self, model: str) -> str:
+        return "Uncorrected" if model == UNCORRECTED else self.labels[model]
+
+    def cohort_text(self) -> str:
+        sides = ", ".join(
+            f"{self.subjects[side]} {side}" for side in ("train", "validation", "test")
+        )
+        return f"Cohort: {self.cohort}; {self.subjects.total()} subjects ({sides})."
+
+    def text(self) -> str:
+        sizes = " and ".join(map(str, self.resolutions))
+        runs = f", {self.repeats} repeats" if self.repeats > 1 else ""
+        return (
+            f"{self.cohort_text()} Resolution: S = {sizes}. Training budget: {self.budget} a model"
+            f"{runs}. Draws a test scan: {self.draws}. Masks: {_ENGINES[self.engine]}."
+        )

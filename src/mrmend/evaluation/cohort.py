@@ -1,0 +1,47 @@
+"""The tables that describe the cohort and its split."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import pandas as pd
+
+from mrmend.core.files import Record, StrPath, read_json, read_manifests, write_tsv
+from mrmend.evaluation.tables import write_table
+from mrmend.scans.accounts import write_accounts
+from mrmend.scans.split import SIDES
+
+_FACTS = {"field_strength": "Field strength", "processing": "Processing", "quality": "Quality"}
+
+
+def write_cohort_tables(
+    converted: Iterable[StrPath],
+    cohort: StrPath,
+    name: str,
+    split: StrPath,
+    table: StrPath,
+    scans: StrPath,
+    skipped: StrPath,
+) -> None:
+    write_accounts(read_manifests(converted), scans, skipped)
+    members = read_json(cohort)
+    write_tsv(split, ("subject", "scan", "split"), members)
+    rows = []
+    for side in SIDES:
+        here = [scan for scan in members if scan["split"] == side]
+        counts = {"subjects": len({scan["subject"] for scan in here}), "scans": len(here)}
+        rows.append({"split": side, **counts, **{fact: _tally(here, fact) for fact in _FACTS}})
+    values = pd.DataFrame(rows)
+    shown = values.rename(columns=lambda column: _FACTS.get(column, column.title()))
+    write_table(table, values, shown, f"Cohort: {name}. Numbers of scans are in parentheses.")
+
+
+def _tally(scans: list[Record], fact: str) -> str:
+    unit, missing = (
+        " T" if fact == "field_strength" else "",
+        "unrated" if fact == "quality" else "unknown",
+    )
+    counts = Counter(
+        f"{str(scan[fact]).removesuffix('.0')}{unit}" if scan.get(fact) else missing
+        for scan in scans
+    )
+    return ", ".join(f"{value} ({count})" for value, count in counts.most_common())

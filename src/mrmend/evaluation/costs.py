@@ -1,0 +1,58 @@
+"""What each model's training cost, and how its learning rate was chosen."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+
+from mrmend.core.files import StrPath, read_manifests, write_tsv
+from mrmend.evaluation.about import About
+from mrmend.evaluation.tables import number, write_table
+
+_RUN = ("model", "resolution", "repeat")
+_COLUMNS = (
+    *(*_RUN, "parameters", "trained_parameters", "input_skip", "learning_rate", "steps", "samples"),
+    *("seconds", "peak_memory_mb", "best_step", "validation_psnr", "still_improving", "diverged"),
+    *("precision", "hardware", "weights"),
+)
+
+
+def write_costs(
+    trained: Iterable[StrPath], about: About, table: StrPath, curves: StrPath, rates: StrPath
+) -> None:
+    runs = read_manifests(trained)
+    shown = [
+        {
+            "Model": about.label(run["model"]),
+            "S": run["resolution"],
+            **({"Repeat": run["repeat"]} if about.repeats > 1 else {}),
+            "Parameters": f"{run['parameters']:,}",
+            "Input skip": {True: "yes", False: "no", None: "not stated"}[run["input_skip"]],
+            "Learning rate": f"{run['learning_rate']:g}",
+            "Samples": f"{run['samples']:,}",
+            "Minutes": number(run["seconds"] / 60, 1),
+            "Peak memory (MB)": f"{run['peak_memory_mb']:,.0f}",
+            "Validation PSNR": number(run["validation_psnr"], 2),
+            "State": "DIVERGED"
+            if run["diverged"]
+            else "still improving"
+            if run["still_improving"]
+            else "level",
+        }
+        for run in runs
+    ]
+    hardware = "; ".join(dict.fromkeys(f"{run['hardware']}, {run['precision']}" for run in runs))
+    caption = f"Training, on {hardware}. {about.text()}"
+    write_table(table, pd.DataFrame(runs, columns=_COLUMNS), pd.DataFrame(shown), caption)
+    points = (
+        run | point | {"validation_psnr": point.get("validation_psnr")}
+        for run in runs
+        for point in run["curve"]
+    )
+    write_tsv(curves, (*_RUN, "step", "samples", "seconds", "loss", "validation_psnr"), points)
+    trials = (
+        run | trial | {"chosen": trial["learning_rate"] == run["learning_rate"]}
+        for run in runs
+        if run["repeat"] == 0
+        for trial in run["trials"]
+    )
+    write_tsv(rates, (*_RUN[:2], "learning_rate", "steps", "validation_psnr", "chosen"), trials)

@@ -1,0 +1,62 @@
+"""Brain masks of the Bernoulli draws. Each is kept beside its volume, and a failed one is empty."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from mrmend.brainmask.strip import CROP_MM, strip
+from mrmend.core.errors import UnusableScanError
+from mrmend.core.files import Record, StrPath, read_json, write_json
+from mrmend.core.hashing import derive_seed
+from mrmend.core.head import lowest_plane
+from mrmend.scans.io import read_volume, write_volume
+from mrmend.scans.volume import Volume
+
+logger = logging.getLogger(__name__)
+
+FLOOR_NOISE = 1e-4
+
+
+def strip_clean_shard(conformed: StrPath, engine: str, tag: str, manifest: StrPath) -> None:
+    """Strip each clean test scan; and again with 0.01% of noise, which shows BET's own spread."""
+    records = [
+        {
+            **scan,
+            "clean_mask": _stored(scan, scan["clean"], engine, tag),
+            "floor_mask": _stored(scan, scan["clean"], engine, f"{tag}_floor", FLOOR_NOISE),
+        }
+        for scan in read_json(conformed)
+        if scan["split"] == "test"
+    ]
+    write_json(manifest, records)
+
+
+def strip_shard(
+    draws: StrPath, references: StrPath, engine: str, tag: str, manifest: StrPath
+) -> None:
+    """Add the masks of each draw's `volume` and of its clean scan to its record."""
+    clean = {scan["scan"]: scan for scan in read_json(references)}
+    records = read_json(draws)
+    for draw in records:
+        if not draw["alone"]:
+            draw["mask"] = _stored(draw, draw["volume"], engine, tag)
+            draw |= {key: clean[draw["scan"]][key] for key in ("clean_mask", "floor_mask")}
+    write_json(manifest, records)
+
+
+def _stored(scan: Record, path: str, engine: str, tag: str, noise: float = 0.0) -> str:
+    target = Path(path).with_name(f"{Path(path).stem}_{tag}.nii.gz")
+    if not target.exists():
+        volume, head = read_volume(path), read_volume(scan["head"])
+        if noise:
+            random = np.random.default_rng(derive_seed("floor", scan["scan"]))
+            # Relative noise leaves a zero background at zero, and so BET's thresholds in place.
+            volume.voxels[:] *= 1 + noise * random.standard_normal(volume.voxels.shape)
+        try:  # The crop comes from the clean scan's head, so it is the same for all its draws.
+            mask = strip(volume, engine, lowest_plane(head.voxels, head.spacing[2], CROP_MM))
+        except UnusableScanError as error:
+            logger.debug("BET failed on %s: %s", path, error)
+            mask = Volume(np.zeros(volume.voxels.shape, bool), volume.affine)
+        write_volume(target, mask)
+    return str(target)

@@ -1,0 +1,56 @@
+"""The tables with one row a draw, from which every figure and statistic is made."""
+
+import json
+from collections.abc import Iterable
+
+from mrmend.artifacts.settings import label
+from mrmend.core.files import Record, StrPath, read_manifests, write_tsv
+from mrmend.evaluation import UNCORRECTED
+
+IDENTITY = ("model", "resolution", "repeat", "subject", "scan", "draw")
+METRICS = (
+    *IDENTITY,
+    "artifacts",
+    "mse",
+    "psnr",
+    "psnr_head",
+    "ssim",
+    "dice",
+    "dice_gain",
+    "bet_failed",
+)
+SINGLE_METRICS = (*IDENTITY[:-1], "artifacts", "mse", "psnr", "psnr_head", "ssim", "psnr_gain")
+
+
+def write_metrics(
+    scores: Iterable[StrPath], bernoulli: StrPath, single: StrPath, floor: StrPath
+) -> None:
+    """Gather the shards, and add each draw's gains over the same draw uncorrected."""
+    rows = read_manifests(scores)
+    order = {model: place for place, model in enumerate(dict.fromkeys(r["model"] for r in rows))}
+    rows.sort(key=lambda r: (order[r["model"]], *(r[key] for key in IDENTITY[1:-1])))
+    inputs = {_draw(row): row for row in rows if row["model"] == UNCORRECTED}
+    for row in rows:
+        measure = "psnr" if row["alone"] else "dice"
+        row[f"{measure}_gain"] = row[measure] - inputs[_draw(row)][measure]
+    write_tsv(bernoulli, METRICS, (row for row in rows if not row["alone"]))
+    write_tsv(single, SINGLE_METRICS, (row for row in rows if row["alone"]))
+    firsts = (row for row in inputs.values() if row["draw"] == 0)
+    write_tsv(floor, ("resolution", "subject", "scan", "dice_floor"), firsts)
+
+
+def write_draws(test_sets: Iterable[StrPath], table: StrPath) -> None:
+    """Each test draw's artifacts, with the parameters that TorchIO drew as JSON."""
+    rows = [
+        draw
+        | {
+            "artifacts": label(a["name"] for a in draw["applied"]),
+            "parameters": json.dumps(draw["applied"]),
+        }
+        for draw in read_manifests(test_sets)
+    ]
+    write_tsv(table, ("resolution", "subject", "scan", "draw", "artifacts", "parameters"), rows)
+
+
+def _draw(row: Record) -> tuple[int, str, int | str]:
+    return row["resolution"], row["scan"], row["draw"]

@@ -1,0 +1,114 @@
+"""Intervals and tests with the subject as the unit, on the corrupted draws."""
+
+import math
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from mrmend.evaluation import UNCORRECTED
+
+MEASURES = ("psnr", "ssim", "dice_gain")
+ALPHA = 0.05
+_RESAMPLES = 10_000
+
+
+def corrupted(metrics: pd.DataFrame) -> pd.DataFrame:
+    return metrics[metrics.artifacts != "none"]
+
+
+def subject_means(draws: pd.DataFrame, measure: str, by: str = "model") -> pd.DataFrame:
+    """`[subjects, models]`: means over scans, draws and repeats. A failed draw makes its mean NaN."""
+    groups = draws.groupby(["subject", by], sort=False)[measure]
+    return groups.mean().where(groups.count() == groups.size()).unstack(sort=False)
+
+
+def bootstrap_interval(values: np.ndarray) -> tuple[float, float]:
+    """The 95% percentile interval of the mean, from 10,000 resamples of the subjects."""
+    if len(values) < 2 or not np.isfinite(values).all():
+        return math.nan, math.nan
+    result = stats.bootstrap(
+        (values,), np.mean, n_resamples=_RESAMPLES, batch=1000, method="percentile", rng=0
+    )
+    return float(result.confidence_interval.low), float(result.confidence_interval.high)
+
+
+def wilcoxon(differences: np.ndarray) -> float:
+    """The two-sided signed-rank p-value."""
+    if not np.isfinite(differences).all():
+        return math.nan
+    differing = differences[differences != 0]
+    return float(stats.wilcoxon(differing).pvalue) if differing.size else 1.0
+
+
+def holm(p_values: np.ndarray) -> np.ndarray:
+    """Holm's step-down correction. A NaN is no test, and stays NaN."""
+    tested = np.flatnonzero(np.isfinite(p_values))
+    order = tested[np.argsort(p_values[tested])]
+    adjusted = np.full(len(p_values), np.nan)
+    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return np.minimum(adjusted, 1)
+
+
+def ranking(metrics: pd.DataFrame) -> pd.DataFrame:
+    """Each model's mean over subjects, its interval, its rank, and the SD between its repeats."""
+    rows = []
+    for resolution, draws in corrupted(metrics).groupby("resolution"):
+        for measure in MEASURES:
+            means = subject_means(draws, measure)
+            ranks = means.mean(skipna=False).rank(ascending=False, method="min")
+            for model in means:
+                runs = subject_means(draws[draws.model == model], measure, by="repeat")
+                rows.append(
+                    (
+                        *(resolution, measure, model, ranks[model], len(means)),
+                        *(
+                            means[model].mean(skipna=False),
+                            *bootstrap_interval(means[model].to_numpy()),
+                        ),
+                        *(runs.shape[1], runs.mean(skipna=False).std()),
+                    )
+                )
+    columns = ["rank", "subjects", "mean", "ci_low", "ci_high", "repeats", "sd_between_repeats"]
+    table = pd.DataFrame(rows, columns=["resolution", "measure", "model", *columns])
+    return table.astype({"rank": float})
+
+
+def comparisons(metrics: pd.DataFrame) -> pd.DataFrame:
+    """Every pair of models. Holm's family is all the pairs of one resolution and measure."""
+    rows = []
+    for resolution, draws in corrupted(metrics).groupby("resolution"):
+        for measure in MEASURES:
+            means = subject_means(draws, measure)
+            pairs = list(combinations(sorted(means, key=lambda model: model == UNCORRECTED), 2))
+            gaps = [(means[first] - means[second]).to_numpy() for first, second in pairs]
+            p_values = np.array([wilcoxon(gap) for gap in gaps])
+            runs = {
+                model: subject_means(rows_of, measure, by="repeat").mean(skipna=False)
+                for model, rows_of in draws.groupby("model")
+            }
+            for pair, gap, p, adjusted in zip(pairs, gaps, p_values, holm(p_values), strict=True):
+                first, second = (runs[model] for model in pair)
+                spread = (first - (second if len(second) > 1 else second.iloc[0])).std()
+                summary = (gap.mean(), *bootstrap_interval(gap), spread, p, adjusted)
+                rows.append((resolution, measure, *pair, len(gap), *summary))
+    columns = ["difference", "ci_low", "ci_high", "sd_between_repeats", "p", "p_holm"]
+    table = pd.DataFrame(
+        rows, columns=["resolution", "measure", "model", "versus", "subjects", *columns]
+    )
+    return table.assign(verdict=[_verdict(row) for _, row in table.iterrows()])
+
+
+def _verdict(row: pd.Series) -> str:
+    """The test speaks of these trained weights. Repeats show whether the training would repeat."""
+    if math.isnan(row.p_holm):
+        return "not tested: failed outputs"
+    if row.p_holm >= ALPHA or row.ci_low <= 0 <= row.ci_high:
+        return "no difference shown"
+    verdict = "better" if row.difference > 0 else "worse"
+    return (
+        f"{verdict}, within the spread of repeats"
+        if abs(row.difference) < row.sd_between_repeats
+        else verdict
+    )

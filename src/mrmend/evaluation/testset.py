@@ -1,0 +1,57 @@
+"""The stored test set: corrupted once, by TorchIO, and the same for every model."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from mrmend.artifacts.reference import corrupt_with_torchio
+from mrmend.artifacts.settings import NAMES, Settings, choose
+from mrmend.core.files import Record, StrPath, read_json, write_json
+from mrmend.core.geometry import CUBE_MM
+from mrmend.core.hashing import derive_seed
+from mrmend.evaluation import UNCORRECTED
+from mrmend.scans.io import read_volume, write_volume
+from mrmend.scans.volume import Volume
+
+
+def corrupt_shard(
+    conformed: StrPath,
+    resolution: int,
+    draws: int,
+    seed: int,
+    settings: Settings,
+    store: StrPath,
+    manifest: StrPath,
+) -> None:
+    """For each test scan, make `draws` Bernoulli draws, and one with each artifact `alone`."""
+    records = []
+    for scan in read_json(conformed):
+        if scan["split"] != "test":
+            continue
+        wanted: list[tuple[int | str, list[str] | None]] = [(draw, None) for draw in range(draws)]
+        for draw, only in [*wanted, *((name, [name]) for name in NAMES)]:
+            draw_seed = derive_seed("test", seed, scan["scan"], draw)
+            path = Path(store, f"{Path(scan['clean']).stem}_{draw}.nii")
+            if choose(draw_seed, settings, only):
+                applied = _stored(scan["clean"], resolution, draw_seed, only, settings, path)
+            else:
+                applied, path = [], Path(scan["clean"])
+            identity = {"model": UNCORRECTED, "resolution": resolution, "repeat": 0, "draw": draw}
+            records.append(
+                {**scan, **identity, "alone": bool(only), "applied": applied, "volume": str(path)}
+            )
+    write_json(manifest, records)
+
+
+def _stored(
+    clean: str, resolution: int, seed: int, only: list[str] | None, settings: Settings, path: Path
+) -> list[Record]:
+    parameters = path.with_suffix(".json")
+    if not (path.exists() and parameters.exists()):
+        scan, size = read_volume(clean), CUBE_MM / resolution
+        volume = torch.from_numpy(np.ascontiguousarray(scan.voxels))
+        corrupted, applied = corrupt_with_torchio(volume, (size, size, size), seed, only, settings)
+        write_volume(path, Volume(corrupted.numpy(), scan.affine))
+        write_json(parameters, applied)
+    return list(read_json(parameters))

@@ -1,0 +1,73 @@
+"""Figure 6: corrupted scans, each model's absolute error on them, and the clean scans."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from mrmend.artifacts.settings import label
+from mrmend.core.files import Record, StrPath, read_manifests
+from mrmend.core.hashing import derive_seed
+from mrmend.evaluation import UNCORRECTED
+from mrmend.evaluation.about import About
+from mrmend.figures.slices import ORIENTATION, axial_planes, mosaic, show
+from mrmend.figures.style import WIDTH_INCHES, figure
+
+_SCANS = 4
+_PANEL_INCHES = 1.15
+
+
+def examples(draws: list[Record], count: int = _SCANS) -> list[Record]:
+    """Corrupted draws of different scans, picked by a hash and for variety, never by their scores."""
+    pool = [draw for draw in draws if draw["model"] == UNCORRECTED and draw["applied"]]
+    pool.sort(key=lambda draw: derive_seed("example", draw["scan"], draw["draw"]))
+    chosen: list[Record] = []
+    while pool and len(chosen) < count:
+        seen = {artifact["name"] for draw in chosen for artifact in draw["applied"]}
+        people = {draw["subject"] for draw in chosen}
+        chosen.append(
+            min(
+                pool,
+                key=lambda d: (
+                    d["alone"],
+                    d["subject"] in people,
+                    any(a["name"] in seen for a in d["applied"]),
+                ),
+            )
+        )
+        pool = [draw for draw in pool if draw["scan"] != chosen[-1]["scan"]]
+    return chosen
+
+
+def draw_figure6(volumes: Iterable[StrPath], about: About, output: StrPath) -> None:
+    draws = read_manifests(volumes)
+    rows, by_key = examples(draws), {(d["model"], d["scan"], d["draw"]): d for d in draws}
+    columns = len(about.labels) + 2
+    width = max(WIDTH_INCHES, _PANEL_INCHES * columns + 0.9)
+    footer = (
+        f"S = {rows[0]['resolution']}, first repeat. {ORIENTATION} A row's errors share one scale, "
+        f"which ends at their 99.9th percentile; 1 is bright tissue. {about.text()}"
+    )
+    with figure(output, (width - 0.9) / columns * len(rows) + 0.3, footer, width) as canvas:
+        grid = canvas.subplots(
+            len(rows), columns, squeeze=False, gridspec_kw={"wspace": 0, "hspace": 0}
+        )
+        for panels, row in zip(grid, rows, strict=True):
+            planes = axial_planes(row["head"], 9)
+            clean = mosaic(row["clean"], planes, 3)
+            outputs = (by_key[model, row["scan"], row["draw"]]["volume"] for model in about.labels)
+            errors = np.abs(np.array([mosaic(path, planes, 3) for path in outputs]) - clean)
+            finite = errors[np.isfinite(errors)]
+            top = float(np.percentile(finite, 99.9)) if finite.any() else 1.0
+            for axes, error in zip(panels[1:-1], errors, strict=True):
+                image = show(axes, error, top, "magma")
+                if not np.isfinite(error).all():
+                    axes.text(0.5, 0.5, "not finite", ha="center", transform=axes.transAxes)
+            show(panels[0], mosaic(row["volume"], planes, 3))
+            show(panels[-1], clean)
+            panels[0].set_ylabel(label(a["name"] for a in row["applied"]).replace("+", "\n+ "))
+            bar = canvas.colorbar(image, cax=panels[-1].inset_axes((1.04, 0.06, 0.05, 0.88)))
+            bar.set_label("|error|")
+        for axes, title in zip(
+            grid[0], ["Corrupted", *about.labels.values(), "Clean"], strict=True
+        ):
+            axes.set_title(title)

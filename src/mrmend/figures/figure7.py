@@ -1,0 +1,105 @@
+"""Figure 7: the PSNR table on the left, and the distribution of Dice gains on the right."""
+
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.ticker import NullLocator
+
+from mrmend.core.files import StrPath
+from mrmend.evaluation import UNCORRECTED
+from mrmend.evaluation.about import About
+from mrmend.evaluation.statistics import corrupted
+from mrmend.evaluation.summaries import SUBSETS, pooled
+from mrmend.evaluation.tables import mean_sd, number, read_table
+from mrmend.figures.style import GREY, colours, figure
+
+_ROW_INCHES = 0.25
+_HEADER_ROWS = 1.6
+_TICKS = {-1: "−1", -0.1: "−0.1", -0.01: "−0.01", 0: "0", 0.01: "0.01", 0.1: "0.1", 1: "1"}
+
+
+def draw_figure7(metrics: StrPath, floor: StrPath, about: About, output: StrPath) -> None:
+    draws, floors = read_table(metrics), read_table(floor)
+    table = pooled(draws, "psnr")
+    models = [UNCORRECTED, *about.labels]
+    notes = [
+        "PSNR is capped at 60 dB; bold is the best on corrupted draws. Dice gain is over corrupted "
+        "draws: boxes span the quartiles, diamonds mark the mean, and a failed mask has Dice 0. "
+        "The grey band is BET's noise floor, 1 − median Dice under 0.01% noise.",
+        *(["In parentheses: SD of the mean between repeats."] if about.repeats > 1 else []),
+        *(
+            f"† {about.label(row.model)}, S = {row.resolution}: {row.failed} outputs were not finite, and have no PSNR."
+            for row in table[table.failed > 0].itertuples()
+        ),
+        about.text(),
+    ]
+    height = len(about.resolutions) * (_ROW_INCHES * (len(models) + _HEADER_ROWS) + 0.7)
+    with figure(output, height, " ".join(notes)) as canvas:
+        panels = canvas.subplots(len(about.resolutions), 2, squeeze=False, width_ratios=[1.55, 1])
+        for (left, right), size in zip(panels, about.resolutions, strict=True):
+            rows = table[table.resolution == size].set_index("model").loc[models]
+            _table(left, rows, about)
+            left.set_title(f"PSNR (dB), mean ± SD, S = {size}", loc="left", weight="bold")
+            band = 1 - floors[floors.resolution == size].dice_floor.median()
+            _gains(right, corrupted(draws[draws.resolution == size]), models, band)
+            right.set_title(f"Skull stripping, S = {size}", loc="left", weight="bold")
+            for axes in (left, right):
+                axes.set_ylim(len(models) - 0.5, -0.5 - _HEADER_ROWS)
+
+
+def _table(axes: Axes, rows: pd.DataFrame, about: About) -> None:
+    axes.set_axis_off()
+    axes.set_xlim(0, 1)
+    best = rows[rows.failed == 0].corrupted_mean.max()
+    for place, model in enumerate(rows.index):
+        name = about.label(model) + (" †" if rows.failed[model] else "")
+        axes.text(0, place, name, va="center", size=7.5 * min(1, 18 / len(name)))
+    for (subset, title), x in zip(SUBSETS.items(), (0.41, 0.65, 0.89), strict=True):
+        count = int(rows.loc[UNCORRECTED, f"{subset}_n"])
+        axes.text(x, -0.5 - _HEADER_ROWS / 2, f"{title}\n(n = {count})", ha="center", va="center")
+        for place, row in enumerate(rows.to_dict("records")):
+            text, weight = mean_sd(row, subset, 1), "normal"
+            if subset == "corrupted":
+                weight = "bold" if row["corrupted_mean"] == best and not row["failed"] else weight
+                if np.isfinite(row["sd_between_repeats"]):
+                    text += f" ({number(row['sd_between_repeats'], 1)})"
+            axes.text(x, place, text, ha="center", va="center", weight=weight)
+    for y, width in ((-0.5 - _HEADER_ROWS, 0.9), (-0.5, 0.5), (len(rows) - 0.5, 0.9)):
+        axes.axhline(y, color="black", linewidth=width, clip_on=False)
+
+
+def _gains(axes: Axes, draws: pd.DataFrame, models: list[str], band: float) -> None:
+    palette, random = colours(models[1:]), np.random.default_rng(0)
+    if len(draws):
+        sns.boxplot(
+            draws, x="dice_gain", y="model", order=models, orient="h", color="black", fill=False,
+            width=0.62, linewidth=0.7, showfliers=False, zorder=3, ax=axes,
+        )  # fmt: skip
+    beside = axes.get_yaxis_transform()
+    axes.text(1.03, -0.5 - _HEADER_ROWS / 2, "Mean (BET\nfailures)", transform=beside, va="center")
+    for place, model in enumerate(models):
+        own = draws[draws.model == model]
+        mean, jitter = own.dice_gain.mean(), random.uniform(-0.26, 0.26, len(own))
+        axes.scatter(
+            own.dice_gain,
+            place + jitter,
+            5,
+            palette[model],
+            alpha=0.6,
+            linewidths=0,
+            rasterized=len(own) > 500,
+        )
+        axes.plot(
+            mean, place, "D", color="white", markeredgecolor="black", markersize=3.5, zorder=4
+        )
+        text = f"{number(mean, 3, signed=True)} ({own.bet_failed.sum()})"
+        axes.text(1.03, place, text, transform=beside, va="center")
+    axes.fill_betweenx([-0.5, len(models)], -band, band, color=GREY, alpha=0.2, linewidth=0)
+    axes.plot([0, 0], [-0.5, len(models)], color=GREY, linewidth=0.5, zorder=0)
+    axes.text(0, -0.6, f"floor ± {band:.3f}", ha="center", va="bottom", color=GREY, size=6.5)
+    axes.set_xscale("symlog", linthresh=0.01, linscale=0.9)
+    axes.set_xticks(list(_TICKS), list(_TICKS.values()), size=6.5)
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.set(xlim=(-1.3, 1.3), yticks=[], xlabel="Dice gain (logarithmic beyond ±0.01)", ylabel="")
+    axes.spines["left"].set_visible(False)

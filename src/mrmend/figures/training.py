@@ -1,0 +1,102 @@
+"""Training curves, and quality against cost."""
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
+
+from mrmend.core.files import StrPath
+from mrmend.evaluation import UNCORRECTED
+from mrmend.evaluation.about import About
+from mrmend.evaluation.tables import read_table
+from mrmend.figures.style import GREY, colours, figure, markers
+
+_COSTS = {
+    "parameters": "Parameters",
+    "pace": "Training seconds a sample",
+    "peak_memory_mb": "Peak memory (MB)",
+}
+
+
+def draw_curves(curves: StrPath, about: About, output: StrPath) -> None:
+    points, palette, marks = read_table(curves), colours(about.labels), markers(about.labels)
+    footer = (
+        "One line a repeat. Validation is on fixed corrupted draws of the validation subjects. Losses "
+        f"of different objectives cannot be compared, so each is scaled to its own range. {about.text()}"
+    )
+    with figure(output, 2.7 * len(about.resolutions), footer) as canvas:
+        grid = canvas.subplots(len(about.resolutions), 2, squeeze=False)
+        for (left, right), size in zip(grid, about.resolutions, strict=True):
+            runs = points[points.resolution == size].groupby(["model", "repeat"], sort=False)
+            for (model, repeat), run in runs:
+                scored = run.dropna(subset="validation_psnr")
+                name = about.label(model) if repeat == 0 else None
+                span = (run.loss.max() - run.loss.min()) or 1.0
+                smooth = ((run.loss - run.loss.min()) / span).rolling(5, 1, center=True).mean()
+                left.plot(run.seconds / 60, smooth, color=palette[model], linewidth=0.8)
+                right.plot(
+                    scored.seconds / 60,
+                    scored.validation_psnr,
+                    color=palette[model],
+                    marker=marks[model],
+                    markersize=3,
+                    label=name,
+                )
+            left.set(
+                xlabel="Minutes", ylabel="Training loss (scaled, running mean)", title=f"S = {size}"
+            )
+            right.set(xlabel="Minutes", ylabel="Validation PSNR (dB)", title=f"S = {size}")
+        _legend(canvas, grid[0, 1])
+
+
+def draw_costs(training: StrPath, ranking: StrPath, about: About, output: StrPath) -> None:
+    runs, ranks = read_table(training), read_table(ranking)
+    costs = (
+        runs.assign(pace=runs.seconds / runs.samples)
+        .groupby(["resolution", "model"])[list(_COSTS)]
+        .mean()
+    )
+    scores = ranks[ranks.measure == "psnr"].set_index(["resolution", "model"])
+    footer = f"Mean over subjects on corrupted draws, with 95% bootstrap intervals. {about.text()}"
+    with figure(output, 2.5 * len(about.resolutions), footer) as canvas:
+        grid = canvas.subplots(len(about.resolutions), len(_COSTS), squeeze=False, sharey="row")
+        for panels, size in zip(grid, about.resolutions, strict=True):
+            for axes, (cost, title) in zip(panels, _COSTS.items(), strict=True):
+                if size in scores.index.unique("resolution"):
+                    _scatter(axes, costs.loc[size, cost], scores.loc[size], about)
+                axes.set_xlabel(title)
+            panels[0].set_ylabel(f"PSNR (dB), S = {size}")
+        _legend(canvas, grid[0, 0])
+
+
+def _scatter(axes: Axes, costs: pd.Series, scores: pd.DataFrame, about: About) -> None:
+    palette, marks = colours(about.labels), markers(about.labels)
+    axes.axhline(
+        scores.loc[UNCORRECTED, "mean"],
+        color=GREY,
+        linestyle="--",
+        linewidth=0.8,
+        label="Uncorrected",
+    )
+    for model, name in about.labels.items():
+        score = scores.loc[model]
+        axes.vlines(costs[model], score.ci_low, score.ci_high, color=palette[model], linewidth=0.7)
+        axes.plot(
+            costs[model],
+            score["mean"],
+            marks[model],
+            color=palette[model],
+            markersize=4.5,
+            label=name,
+        )
+    axes.set_xscale("log")
+    axes.set_xlim(costs.min() / 1.8, costs.max() * 1.8)
+    axes.xaxis.set_major_locator(
+        LogLocator(subs=(1, 3) if costs.max() < 100 * costs.min() else (1,))
+    )
+    axes.xaxis.set_major_formatter(EngFormatter(sep="") if costs.min() > 1e4 else "{x:g}")
+    axes.xaxis.set_minor_formatter(NullFormatter())
+
+
+def _legend(canvas: Figure, source: Axes) -> None:
+    canvas.legend(*source.get_legend_handles_labels(), loc="outside right upper")
