@@ -1,5 +1,6 @@
 """W-G2L-ART and its shifted-window ablation (Van der Goten and Smith 2022)."""
 
+import torch
 from einops import rearrange
 from torch import Tensor, nn
 
@@ -7,6 +8,7 @@ from mrmend.networks.attention import WindowAttention
 from mrmend.networks.windows import check_grid
 
 _VOXELS, _PATCHES = "b 1 (x i) (y j) (z k)", "b x y z (i j k)"
+_BIAS = 0.5
 
 
 class Layer(nn.Module):
@@ -68,12 +70,13 @@ class G2LArt(nn.Module):
             *(Layer(embedding, heads, window, kinds[i % 2], residual) for i in range(layers))
         )
         projection = nn.Linear(embedding, patch**3)
+        _start_as_inverses(self.embed, projection)
         if output_norm == "after":
-            self.output = nn.Sequential(projection, nn.LayerNorm(patch**3))
+            norm = nn.LayerNorm(patch**3)
+            nn.init.constant_(norm.weight, 0.1)
+            self.output = nn.Sequential(projection, norm)
         else:
             self.output = nn.Sequential(nn.LayerNorm(embedding), projection)
-        for parameter in self.output[-1].parameters():  # Start near an empty image.
-            parameter.data.mul_(0.1)
 
     def forward(self, volume: Tensor) -> Tensor:
         patches = rearrange(volume, f"{_VOXELS} -> {_PATCHES}", **self.patch)
@@ -86,3 +89,16 @@ class SwinArt(G2LArt):
     """W-SW-MSA-ART: the same network, with shifted windows in place of G2L."""
 
     second_kind = "shifted"
+
+
+@torch.no_grad()
+def _start_as_inverses(embed: nn.Linear, projection: nn.Linear) -> None:
+    """Spare the network from learning to copy a patch before it can learn to clean one.
+
+    The embedding starts orthogonal, and the projection as its transpose. The embedding's large bias
+    keeps a token's variance nearly constant, so that LayerNorm does not erase its brightness.
+    """
+    nn.init.orthogonal_(embed.weight)
+    nn.init.normal_(embed.bias, std=_BIAS)
+    projection.weight.copy_(_BIAS * embed.weight.T)
+    projection.bias.copy_(-embed.weight.T @ embed.bias)

@@ -20,6 +20,7 @@ from torch.nn import functional
 from mrmend.networks.windows import merge, partition, shifts
 
 _MASKED = -1e4  # exp() of this is 0, and it fits float16.
+_PLAIN_LOGITS = 2**27
 
 
 class WindowAttention(nn.Module):
@@ -61,8 +62,7 @@ class WindowAttention(nn.Module):
             _join(parts, padded).transpose(1, 2)
             for parts in ([query, terms], [key, one_hot[:, None].expand_as(terms)], [value])
         )
-        mixed = functional.scaled_dot_product_attention(query, key, value, scale=width**-0.5)
-        mixed = rearrange(mixed[..., :width], "w h n d -> w n (h d)")
+        mixed = rearrange(_attend(query, key, value, width), "w h n d -> w n (h d)")
         return merge(self.projection(self.head_norm(mixed)), self.kind, self.window, grid)
 
 
@@ -77,6 +77,16 @@ def shifted_mask(coordinates: Tensor, window: int, grid: Sequence[int]) -> Tenso
     seam = window - torch.tensor(shifts(window, grid), device=device)[:, None]
     apart = (coordinates[..., None] >= seam) != (torch.arange(window, device=device) >= seam)
     return (last[:, None, :, None] & apart).flatten(2)
+
+
+def _attend(query: Tensor, key: Tensor, value: Tensor, width: int) -> Tensor:
+    logits = query.shape[:-1].numel() * key.shape[-2]
+    if query.is_cpu and query.dtype == torch.bfloat16 and logits <= _PLAIN_LOGITS:
+        # A CPU's fused bf16 backward pass takes 2 to 5 times as long as the plain products.
+        return ((query * width**-0.5) @ key.mT).softmax(dim=-1) @ value[..., :width]
+    return functional.scaled_dot_product_attention(query, key, value, scale=width**-0.5)[
+        ..., :width
+    ]
 
 
 def _join(parts: list[Tensor], width: int) -> Tensor:

@@ -18,7 +18,9 @@ class PatchDiscriminator(nn.Module):
 
     def forward(self, volume: Tensor) -> Iterator[Tensor]:
         for scale, judge in enumerate(self.judges):
-            yield judge(functional.avg_pool3d(volume.float(), 2**scale) if scale else volume).float()
+            yield judge(
+                functional.avg_pool3d(volume.float(), 2**scale) if scale else volume
+            ).float()
 
     def fooling_loss(self, fake: Tensor) -> Tensor:
         """What a generator minimises: its volumes should be judged real."""

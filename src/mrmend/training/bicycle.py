@@ -15,7 +15,9 @@ class BicycleGan(Objective):
     generator alone, or the encoder would help it to hide the code in the image.
     """
 
-    def __init__(self, network: Generator, width: int, image: float, code: float, kl: float) -> None:
+    def __init__(
+        self, network: Generator, width: int, image: float, code: float, kl: float
+    ) -> None:
         super().__init__(network)
         self.image, self.code, self.kl = image, code, kl
         self.encoder = Encoder(width, network.latent)
@@ -37,5 +39,7 @@ class BicycleGan(Objective):
         return [
             Loss(vae + self.kl * divergence, [self.network, self.encoder]),
             Loss(self.lr_judge.fooling_loss(sampled) + regression, [self.network]),
-            Loss(judges + self.lr_judge.judging_loss(clean, sampled), [self.vae_judge, self.lr_judge]),
+            Loss(
+                judges + self.lr_judge.judging_loss(clean, sampled), [self.vae_judge, self.lr_judge]
+            ),
         ]

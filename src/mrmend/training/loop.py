@@ -67,7 +67,9 @@ class Run:
         write_json(self.folder / SUMMARY, summary)
         (self.folder / CHECKPOINT).unlink(missing_ok=True)
         if summary["diverged"]:
-            logger.warning("%s DIVERGED at step %d. Lower its learning rate.", self.name, progress.step)
+            logger.warning(
+                "%s DIVERGED at step %d. Lower its learning rate.", self.name, progress.step
+            )
         return summary
 
     def _count(self, loss: float) -> None:
@@ -149,7 +151,8 @@ class Run:
             "best_step": best["step"] if best else None,
             "validation_psnr": best["validation_psnr"] if best else math.nan,
             "still_improving": progress.still_improving(),
-            "diverged": self._diverged() or not math.isfinite(progress.curve[-1]["validation_psnr"]),
+            "diverged": self._diverged()
+            or not math.isfinite(progress.curve[-1]["validation_psnr"]),
             "curve": progress.curve,
         }
 

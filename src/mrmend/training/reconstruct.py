@@ -1,5 +1,6 @@
 """Apply a trained model to the stored test set."""
 
+import hashlib
 import logging
 from pathlib import Path
 
@@ -30,13 +31,17 @@ def reconstruct_shard(trained: StrPath, draws: StrPath, store: StrPath, manifest
     hardware.reuse_freed_memory()
     network = load_network(weights, own_class=model["recipe"]["network"])
     hardware.place(network, device)
+    # Retrained weights must never be credited with the volumes of earlier ones.
+    weights_key = hashlib.sha256(weights.read_bytes()).hexdigest()[:10]
     records = []
     for draw in read_json(draws):
         source = Path(draw["volume"])
-        target = Path(store, weights.parent.name, source.parent.name, source.name)
+        target = Path(store, weights_key, source.parent.name, source.name)
         if not target.exists():
             corrupted = read_volume(source)
-            write_volume(target, Volume(predict(network, corrupted.voxels, device), corrupted.affine))
+            write_volume(
+                target, Volume(predict(network, corrupted.voxels, device), corrupted.affine)
+            )
             logger.debug("Reconstructed %s", source.name)
         identity = {key: model[key] for key in ("model", "repeat")}
         records.append({**draw, **identity, "volume": str(target)})

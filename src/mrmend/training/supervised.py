@@ -20,7 +20,9 @@ class Supervised(Objective):
         output = self.network(batch.corrupted)
         if output.shape != batch.clean.shape:  # It might broadcast, and train on nonsense.
             shapes = f"{list(batch.clean.shape)} into {list(output.shape)}"
-            raise MrmendError(f"A network must keep its input's shape, but this one turns {shapes}.")
+            raise MrmendError(
+                f"A network must keep its input's shape, but this one turns {shapes}."
+            )
         error = (output - batch.clean).flatten(1)
         values = (error.abs() if self.loss == "l1" else error.square()).mean(dim=1)
         if self.loss == "log_mse":

@@ -1,0 +1,26 @@
+"""mrmend: compare networks that remove artifacts from head MRI. Settings: config/README.md."""
+
+from snakemake.utils import min_version
+
+min_version("9.27")
+
+
+report: "workflow/report/workflow.rst"
+
+
+include: "workflow/rules/common.smk"
+include: "workflow/rules/scans.smk"
+include: "workflow/rules/artifacts.smk"
+include: "workflow/rules/training.smk"
+include: "workflow/rules/brainmask.smk"
+include: "workflow/rules/evaluation.smk"
+include: "workflow/rules/figures.smk"
+
+
+rule all:
+    default_target: True
+    input:
+        expand("results/{figure}.pdf", figure=FIGURES),
+        expand("results/tables/{table}.tsv", table=TABLES),
+        "results/draws.tsv",
+        chosen_weights(),

@@ -1,0 +1,120 @@
+# The defaults. Change them with `--config key=value` or `--configfile mine.yaml`.
+# README.md beside this file explains how settings merge.
+
+# data: a folder or zip of scans, or `demo`, or `ixi`. In a fresh folder it is `demo`.
+
+models: [g2l, swin, resnet, densenet, vnet, unet, mobilenet, cyclegan, bicyclegan]
+resolutions: [128]    # S: voxels along each side of the 256 mm cube
+steps: 5000           # optimiser steps a model
+minutes: null         # a wall-clock budget a model, which overrides `steps`
+draws: 4              # Bernoulli corruptions of each test scan
+repeats: 1            # trainings of each model, on the same split
+seed: 0               # for weights and artifacts; the split does not depend on it
+bet_engine: builtin   # or fsl
+tune: false           # choose every model's learning rate afresh, on the validation subjects
+
+include: []           # only these image ids, or those in these tables
+exclude: []           # never these
+sample_sheet: null    # a table with the columns `path` and `subject`
+subject_pattern: null # a regular expression on each path, whose group is the subject
+
+demo_subjects: 20
+ixi_url: https://biomedic.doc.ic.ac.uk/brain-development/downloads/IXI/IXI-T1.tar
+
+training:
+  batch_size: 1
+  accumulation: 1     # batches a step
+  betas: [0.9, 0.99]
+  schedule: cosine    # a warm-up over 5% of the budget, then a decay to 0; or constant
+  clip: 1.0           # the largest norm of a gradient; 0 for no limit
+  loss: log_mse       # of supervised models: log10(MSE + floor) for each volume; or mse, or l1
+  floor: 1.0e-4
+  mixed_precision: true
+  checkpointing: false  # recompute activations, which saves memory and costs time
+  validations: 8
+  validation_draws: 32
+
+tuning:               # under `tune`, and for any model that has no `learning_rate`
+  rates: [3.0e-4, 1.0e-3, 3.0e-3, 1.0e-2]
+  share: 0.05         # of the budget, for each rate
+
+# A value like {64: a, 128: b} depends on the resolution. docs/models.md explains each key.
+networks:
+  g2l: &transformer
+    learning_rate: 1.0e-3
+    patch: {32: 4, 256: 8}
+    window: {32: 4, 96: 8}
+    embedding: {32: 96, 256: 512}
+    layers: 4
+    heads: {32: 2, 256: 8}
+    residual: single      # the paper's Eq. 3; or double, as in Swin
+    output_norm: before   # the last projection; or after, as printed
+  swin: *transformer
+  resnet: {learning_rate: 3.0e-3, width: 16, depths: [2, 2, 2, 2], input_skip: false}
+  densenet: {learning_rate: 3.0e-3, growth: 8, depths: [2, 4, 6, 4], input_skip: false}
+  vnet: {learning_rate: 3.0e-3, width: 4, input_skip: false}
+  unet: {learning_rate: 3.0e-3, width: 16, levels: 3, input_skip: false}
+  mobilenet: {learning_rate: 3.0e-3, multiplier: 0.5, input_skip: false}
+  cyclegan:
+    learning_rate: 3.0e-3
+    betas: [0.5, 0.999]
+    width: 8
+    depth: 4
+    kernel: 3
+    input_skip: false
+    objective: {width: 8, cycle: 10.0, identity: 5.0, history: 8}
+  bicyclegan:
+    learning_rate: 1.0e-3
+    betas: [0.5, 0.999]
+    width: 16
+    levels: 4
+    latent: 8
+    input_skip: false
+    objective: {width: 8, image: 10.0, code: 0.5, kl: 0.01}
+
+# In the order applied. Strengths are TorchIO's arguments, at its defaults; a pair is a range.
+artifacts:
+  anisotropy: {probability: 0.125, axes: [0, 1, 2], downsampling: [1.5, 5]}
+  gamma: {probability: 0.125, log_gamma: [-0.3, 0.3]}
+  bias: {probability: 0.125, coefficients: [-0.5, 0.5], order: 3}
+  motion: {probability: 0.125, degrees: [-10, 10], translation: [-10, 10], num_transforms: 2}
+  spike: {probability: 0.125, num_spikes: [1, 1], intensity: [1, 3]}
+  blur: {probability: 0.125, std: [0, 2]}
+  noise: {probability: 0.125, mean: [0, 0], std: [0, 0.25]}
+  ghosting: {probability: 0.125, num_ghosts: [4, 10], axes: [0, 1, 2], intensity: [0.5, 1]}
+
+# Regular expressions. They see a name in lower case, with one space for any punctuation.
+patterns:
+  # A series of an ADNI download or a DICOM folder must match one of these,
+  t1:
+    - 'mp ?rage|\bm ?(p ?r?|rp)[ar]{1,2}ge?|\bmpr ?ge'
+    - 'spgr|fspg|spg\b|\bbravo\b'
+    - '(\b|3d|sag|\bs)t1(?!\d)'
+    - '^(mpr|mt1)\b'
+  # and none of these two lists. A plain NIfTI file is judged by the first list alone.
+  other_contrast:
+    - 'flair'
+    - '(\b|3d)t2(w|star|\b)|\bpdw?\b|\bswi\b|\bmra\b'
+    - '\b(dti|dwi|adc)\d*\b|diffusion'
+    - 'fc?mri|\bbold\b'
+    - '\b(pc?)?asl\b|perfusion'
+    - 'locali[sz]er|scout|field ?map|\bfmap\b|\bpet\b'
+    - 'masks?\b|\b(a?seg|dseg|segmentation|labels?|aparc)\b'
+  unwanted:
+    - 'mask|\bharp\b|\bhhp\b|hippocamp'
+    - 'phantom'
+    - 'calibration|\bcal\b|\bb1 ?map|survey|\bloc\b|\b3 ?pl|\bt1 ?(map|rho)'
+    - '(?<!t1 )\bmpr (cor|sag|tra|ax)\b'    # the scanner's reformats
+    - 'spatially normalized'
+  # Of one acquisition's images, the one that has had the most of these steps is kept.
+  processing:
+    MPR: '^mpr\b(?! ?a?ge)'
+    MT1: '^mt1\b'
+    GradWarp: 'gradwarp'
+    B1: 'b1 correction'
+    N3: '\bn3m?\b'
+    Scaled: '\bscaled\b'
+  # Subjects to leave out, and why. These see the id as it is.
+  subjects:
+    '381_S_10\d{3}': ADNI withdrew this subject for data quality
+    '\d{3}_P_\d+': it is a phantom, not a person

@@ -1,0 +1,11 @@
+# Small sizes for the synthetic cohort. They apply to `data: demo` alone, beneath your own settings.
+data: demo
+resolutions: [64]
+steps: 120
+draws: 4
+training:
+  validations: 4
+  validation_draws: 8
+networks:
+  cyclegan: {width: 4, depth: 2, objective: {width: 4, identity: 0.0}}
+  vnet: {width: 2}

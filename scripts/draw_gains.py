@@ -1,0 +1,7 @@
+from mrmend.core.logs import reporting
+from mrmend.evaluation.about import About
+from mrmend.figures.gains import draw_gains
+
+with reporting(snakemake.log[0]):
+    about = About.read(snakemake.params.about, snakemake.input.split)
+    draw_gains(snakemake.input.single, about, snakemake.output[0])

@@ -1,0 +1,9 @@
+from mrmend.core.logs import reporting
+from mrmend.evaluation.about import About
+from mrmend.evaluation.summaries import write_gains, write_pooled
+
+with reporting(snakemake.log[0]):
+    about = About.read(snakemake.params.about, snakemake.input.split)
+    for measure in ("psnr", "ssim", "dice_gain"):
+        write_pooled(snakemake.input.metrics, measure, about, snakemake.output[measure][0])
+    write_gains(snakemake.input.single, about, snakemake.output.gains[0])

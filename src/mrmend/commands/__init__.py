@@ -1,0 +1,1 @@
+"""What the commands for one scan do, from the input file to the output file."""

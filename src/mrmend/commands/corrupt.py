@@ -1,0 +1,36 @@
+"""`mrmend corrupt`."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from mrmend.artifacts import DEFAULTS, corrupt
+from mrmend.artifacts.settings import choose, label
+from mrmend.core.files import write_json
+from mrmend.core.head import intensity_scale
+from mrmend.scans.formats import stem
+from mrmend.scans.io import check_output, write_volume
+from mrmend.scans.single import read_input
+
+logger = logging.getLogger(__name__)
+
+
+def corrupt_file(source: Path, output: Path, seed: int, only: list[str] | None) -> None:
+    """Corrupt a scan on its own grid and scale, and record the parameters beside the output.
+
+    Strengths assume bright tissue at 1 and RAS axes, so the result does not depend on how the
+    scan was stored.
+    """
+    names = choose(seed % 2**64, DEFAULTS, only)
+    check_output(output, source)
+    scan = read_input(source)
+    ras = scan.to_ras()
+    voxels, scale = np.ascontiguousarray(ras.voxels), intensity_scale(ras.voxels)
+    result, applied = corrupt(torch.from_numpy(voxels / scale), ras.spacing, seed, names)
+    write_volume(output, scan.from_ras(result.numpy() * scale if applied else voxels))
+    record = {"seed": seed, "intensity_scale": scale, "artifacts": applied}
+    write_json(output.with_name(f"{stem(output.name)}_artifacts.json"), record)
+    hint = "" if applied else " (as in a third of draws: try another --seed, or --only)"
+    logger.info("Wrote %s. Artifacts: %s%s", output, label(names), hint)

@@ -1,0 +1,178 @@
+"""Where a study's files lie. Each folder is named for a hash of the settings that made it.
+
+work/<cohort>/scans/, conformed-*/, corrupted-*/, models/   stores: one file a scan, kept for good
+work/<cohort>/jobs-<hash of the download>/                  manifests: what Snakemake tracks
+"""
+
+import math
+import os
+from collections.abc import Iterator
+from functools import cache, cached_property
+from pathlib import Path
+
+from mrmend.core.errors import MrmendError
+from mrmend.core.files import Record, read_json
+from mrmend.core.hashing import digest, slug
+from mrmend.evaluation import UNCORRECTED
+from mrmend.scans.formats import TABLE_SUFFIX
+from mrmend.scans.inventory import take_inventory
+from mrmend.scans.listing import list_files
+from mrmend.study.models import models_of
+
+# Raise a stage's number when its results change, and stored results of the old code are set aside.
+REVISIONS = {"demo": 1, "select": 1, "conform": 1, "corrupt": 1, "train": 1, "strip": 1, "score": 1}
+OWN_FOLDERS = ("work", "results", "demo/work", "demo/results")
+_SCANS_A_SHARD, _MOST_SHARDS = 100, 32
+_IXI_SCANS = 581
+_SELECTION_KEYS = ("patterns", "include", "exclude", "sample_sheet", "subject_pattern")
+_FILE_KEYS = ("path", "clean", "head", "volume", "weights", "mask", "clean_mask", "floor_mask")
+
+
+class Study:
+    """Paths and parameters for the rules. `settings` are complete and valid."""
+
+    def __init__(self, settings: Record) -> None:
+        self.settings, self.models = settings, models_of(settings)
+        self.resolutions: list[int] = settings["resolutions"]
+        self.selection = {key: settings[key] for key in _SELECTION_KEYS}
+        data = settings["data"]
+        if data == "demo":
+            self.name, scans = "synthetic heads (demo)", settings["demo_subjects"]
+            self.work = f"work/demo-{digest(REVISIONS['demo'], scans)}"
+        elif data == "ixi":
+            self.name, scans = "IXI", _IXI_SCANS
+            self.work = f"work/ixi-{digest(settings['ixi_url'])}"
+        else:
+            self.name, self.work = (
+                Path(data).name,
+                f"work/{slug(Path(data).name)[:40]}-{digest(data)}",
+            )
+        self.fetched = data in ("demo", "ixi")
+        self.download = f"{self.work}/download" if self.fetched else data
+        files = [] if self.fetched else list_files(Path(data), map(Path, OWN_FOLDERS))
+        if not self.fetched:
+            scans = len(take_inventory(files, Path(data)))
+        self.shards = min(_MOST_SHARDS, max(1, math.ceil(scans / _SCANS_A_SHARD)))
+        listing = digest(REVISIONS["select"], files, self.selection, self._table_stamps())
+        self.jobs = f"{self.work}/jobs-{listing}"
+
+    def _table_stamps(self) -> list[tuple[int, int]]:
+        lists = [*self.settings["include"], *self.settings["exclude"]]
+        tables = [
+            *filter(TABLE_SUFFIX.search, lists),
+            *filter(None, [self.settings["sample_sheet"]]),
+        ]
+        for table in tables:
+            if not Path(table).is_file():
+                raise MrmendError(f"There is no table '{table}'.")
+        return [(Path(table).stat().st_size, Path(table).stat().st_mtime_ns) for table in tables]
+
+    # The hash of each stage covers its own settings and those of the stages before it.
+
+    def conform_key(self, size: int) -> str:
+        return digest(REVISIONS["conform"], size)
+
+    def corrupt_key(self, size: int) -> str:
+        settings = (self.settings["seed"], self.settings["artifacts"])
+        return digest(REVISIONS["corrupt"], self.conform_key(size), settings)
+
+    def train_key(self, model: str, size: int, repeat: int) -> str:
+        code, tuned = self.models[model].code, self.is_tuned(model)
+        recipe = self.recipe(model, size, repeat) | (
+            {"learning_rate": self.settings["tuning"]} if tuned else {}
+        )
+        return digest(REVISIONS["train"], self.conform_key(size), code, recipe)
+
+    @cached_property
+    def mask_tag(self) -> str:
+        return f"{self.settings['bet_engine']}{REVISIONS['strip']}"
+
+    def recipe(self, model: str, size: int, repeat: int) -> Record:
+        return self.models[model].recipe(self.settings, size, repeat)
+
+    def is_tuned(self, model: str) -> bool:
+        return self.models[model].is_tuned(self.settings)
+
+    # Stores
+
+    def conformed_store(self, size: int) -> str:
+        return f"{self.work}/conformed-{size}-{self.conform_key(size)}"
+
+    def corrupted_store(self, size: int) -> str:
+        return f"{self.work}/corrupted-{size}-{self.corrupt_key(size)}"
+
+    def model_store(self, model: str, size: int) -> str:
+        key = digest(REVISIONS["train"], self.conform_key(size), self.models[model].code)
+        return f"{self.work}/models/{model}-{size}-{key}"
+
+    # Manifests. A run is a model, a resolution and a repeat.
+
+    def runs(
+        self, size: int | None = None, first_repeat: bool = False
+    ) -> list[tuple[str, int, int]]:
+        repeats = range(1 if first_repeat else self.settings["repeats"])
+        sizes = [size] if size else self.resolutions
+        return [(model, s, repeat) for model in self.models for s in sizes for repeat in repeats]
+
+    def manifest(self, stage: str, model: str = UNCORRECTED, size: int = 0, repeat: int = 0) -> str:
+        """The path of a stage's manifest, with `{shard}` left open if the stage has shards."""
+        parts: list[object] = [self.conform_key(size)]
+        if model != UNCORRECTED:
+            parts.append(self.train_key(model, size, repeat))
+        if stage in ("corrupt", "reconstruct", "strip", "score"):
+            parts += [self.corrupt_key(size), self.settings["draws"]]
+        if stage in ("reference", "strip", "score"):
+            parts += [self.mask_tag, stage == "score" and REVISIONS["score"]]
+        run = (
+            f"{size}"
+            if stage in ("conform", "corrupt", "reference")
+            else f"{model}-{size}-{repeat}"
+        )
+        shard = "" if stage in ("tune", "train") else "-{shard}"
+        return f"{self.jobs}/{stage}/{run}-{digest(parts)}{shard}.json"
+
+    def manifests(self, stage: str, *run: str | int) -> list[str]:
+        """`manifest`, for every shard."""
+        pattern = self.manifest(stage, *run)  # type: ignore[arg-type]
+        return [pattern.replace("{shard}", str(shard)) for shard in range(self.shards)]
+
+    def about(self) -> Record:
+        """The facts that figures state; see `mrmend.evaluation.about`."""
+        minutes, steps = self.settings["minutes"], self.settings["steps"]
+        return {
+            "cohort": self.name,
+            "resolutions": self.resolutions,
+            "budget": f"{minutes:g} min" if minutes else f"{steps:,} steps",
+            "draws": self.settings["draws"],
+            "repeats": self.settings["repeats"],
+            "engine": self.settings["bet_engine"],
+            "labels": {name: model.label for name, model in self.models.items()},
+        }
+
+    def forget_missing(self) -> None:
+        """Remove the manifests that list a deleted file, so that it is rebuilt when it is needed."""
+        exists = cache(os.path.exists)
+        for manifest in self._manifests_on_disk():
+            try:
+                records = read_json(manifest)
+            except FileNotFoundError:
+                continue
+            except ValueError:
+                records = None
+            if records is None or not all(
+                exists(r[key]) for r in records for key in _FILE_KEYS if key in r
+            ):
+                manifest.unlink(missing_ok=True)
+
+    def _manifests_on_disk(self) -> Iterator[Path]:
+        yield from (Path(self.work, "download.json"), Path(self.jobs, "cohort.json"))
+        for stage in (
+            "convert",
+            "conform",
+            "corrupt",
+            "reference",
+            "train",
+            "reconstruct",
+            "strip",
+        ):
+            yield from Path(self.jobs, stage).glob("[!.]*.json")

@@ -1,0 +1,115 @@
+"""From the config's `models`, `networks` and `training` to one recipe for each training."""
+
+import re
+from dataclasses import asdict, dataclass
+
+from mrmend.core.errors import MrmendError, unknown_choice
+from mrmend.core.files import Record
+from mrmend.evaluation import UNCORRECTED
+from mrmend.networks.registry import REGISTRY, network_path, objective_path
+from mrmend.study.settings import PIPELINE, at, merge, read_config
+from mrmend.study.sources import source_digest
+from mrmend.training.recipe import Recipe
+
+_OVERRIDES = ("learning_rate", "betas", "checkpointing")
+_RESERVED = ("class", "base", "label", "objective", *_OVERRIDES)
+
+
+@dataclass(frozen=True)
+class Model:
+    """`options` is its entry under `networks`. `code` is a hash of its network's and objective's."""
+
+    name: str
+    label: str
+    network: str
+    options: Record
+    code: str
+
+    def recipe(self, settings: Record, resolution: int, repeat: int) -> Record:
+        options, training = at(self.options, resolution), at(settings["training"], resolution)
+        objective = {key: training.pop(key) for key in ("loss", "floor")}
+        if not objective_path(self.network).endswith(":Supervised"):
+            objective = {}
+        training |= {key: options[key] for key in _OVERRIDES if options.get(key) is not None}
+        recipe = Recipe(
+            network=self.network,
+            arguments={key: value for key, value in options.items() if key not in _RESERVED},
+            objective=objective | options.get("objective", {}),
+            resolution=resolution,
+            artifacts=settings["artifacts"],
+            seed=settings["seed"],
+            repeat=repeat,
+            steps=None if settings["minutes"] else settings["steps"],
+            minutes=settings["minutes"],
+            **{"learning_rate": 0.0} | training,
+        )
+        return asdict(recipe)
+
+    def is_tuned(self, settings: Record) -> bool:
+        return bool(settings["tune"] or self.options.get("learning_rate") is None)
+
+
+def models_of(settings: Record) -> dict[str, Model]:
+    """The study's models, with every name, key and size checked."""
+    networks = settings["networks"]
+    defaults = read_config(PIPELINE / "config" / "config.yaml")["networks"]
+    entries = {name: _entry(name, networks, defaults) for name in networks}
+    models = {}
+    for name in settings["models"]:
+        if name not in entries:
+            raise unknown_choice("model", name, entries)
+        network, options = entries[name]
+        label = options.get("label") or (REGISTRY[name].label if name in REGISTRY else name)
+        code = source_digest([network_path(network), objective_path(network)])
+        models[name] = Model(name, label, network, options, code)
+        for resolution in settings["resolutions"]:
+            if network in REGISTRY and (check := REGISTRY[network].check):
+                try:
+                    check(resolution, at(options, resolution))
+                except MrmendError as error:
+                    raise MrmendError(
+                        f"`networks.{name}` at resolution {resolution}: {error}"
+                    ) from None
+    return models
+
+
+def _entry(name: str, networks: Record, defaults: Record) -> tuple[str, Record]:
+    options = networks[name]
+    if name == UNCORRECTED or not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII):
+        raise MrmendError(f"'{name}' cannot name a model. Use letters, digits and underscores.")
+    if name in REGISTRY and ("class" in options or "base" in options):
+        raise MrmendError(f"'{name}' is built in. Give your own model another name.")
+    if "class" in options:
+        _check_keys(
+            f"{name}.objective", options.get("objective", {}), dict.fromkeys(("loss", "floor"))
+        )
+        return options["class"], options
+    network = options.get("base", name)
+    if network not in REGISTRY:
+        error = unknown_choice("model under `networks`:", network, REGISTRY)
+        raise MrmendError(f"{error} A model of your own needs `class` or `base`.")
+    options = merge({k: v for k, v in networks[network].items() if k != "label"}, options)
+    known = {"objective": dict.fromkeys(("loss", "floor"))} | defaults[network]
+    _check_keys(name, options, dict.fromkeys(_RESERVED[1:]) | known)
+    _check_keys(f"{name}.objective", options.get("objective", {}), known["objective"])
+    return network, options
+
+
+def _check_keys(where: str, options: Record, known: Record) -> None:
+    for key, value in options.items():
+        if key not in known:
+            raise unknown_choice(f"key in `networks.{where}`:", key, known)
+        example = at(known[key], 0)
+        for item in value.values() if isinstance(value, dict) else [value]:
+            if key not in _RESERVED and not _is_like(item, example):
+                raise MrmendError(
+                    f"Invalid `networks.{where}.{key}`: {item!r} should be like {example!r}."
+                )
+
+
+def _is_like(value: object, example: object) -> bool:
+    if type(example) is int:
+        return type(value) is int and value >= min(1, example)
+    if type(example) is float:
+        return type(value) in (int, float)
+    return example is None or type(value) is type(example)

@@ -1,0 +1,55 @@
+"""Open a folder's study when the Snakefile is read, and report on it when a run starts and ends."""
+
+import json
+import os
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from mrmend.core.errors import MrmendError
+from mrmend.core.files import read_manifests
+from mrmend.scans.accounts import count_line
+from mrmend.study import memory
+from mrmend.study.layout import Study
+from mrmend.study.settings import resolve
+
+
+class Session:
+    """One call of Snakemake. `given` is what `--config` and `--configfile` hold.
+
+    A job on a cluster reads the Snakefile again; it is not the `main` process, and changes nothing.
+    """
+
+    def __init__(self, given: Mapping[str, Any], from_file: bool, main: bool) -> None:
+        if os.getcwd() not in sys.path:  # noqa: PTH109
+            sys.path.append(os.getcwd())  # noqa: PTH109  # A user's own network may lie here.
+        try:
+            self.own, recalled = memory.recall(given, from_file)
+            if recalled and main:
+                settings = " ".join(f"{key}={json.dumps(value)}" for key, value in recalled.items())
+                shown = settings if len(settings) < 400 else f"{settings[:400]} ..."
+                _say(f"Continuing this folder's study, as remembered in {memory.MEMORY}: {shown}")
+            self.study = Study(resolve(self.own))
+        except MrmendError as error:
+            sys.exit(f"Error: {error}")
+        self.is_a_study = from_file or "data" in self.own or bool(recalled)
+        if main:
+            self.study.forget_missing()
+
+    def start(self) -> None:
+        """Only a real run is remembered, never a dry one."""
+        if self.is_a_study:
+            memory.remember(self.own)
+
+    def finish(self) -> None:
+        converted = sorted(Path(self.study.jobs, "convert").glob("[!.]*.json"))
+        if converted:
+            _say(
+                f"{count_line(read_manifests(converted))} (results/scans.tsv, results/skipped.tsv)."
+            )
+        _say(f"Results are in {Path('results').resolve()}")
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr)

@@ -1,0 +1,41 @@
+rule corrupt_test_set:
+    """Corrupt one shard's test scans with TorchIO, once for all models."""
+    input:
+        same_shard("conform"),
+    output:
+        JOBS + "/corrupt/{size}-{key}-{shard}.json",
+    params:
+        draws=settings["draws"],
+        seed=settings["seed"],
+        artifacts=settings["artifacts"],
+        store=lambda wildcards: study.corrupted_store(int(wildcards.size)),
+    log:
+        JOBS + "/logs/corrupt_test_set/{size}-{key}-{shard}.log",
+    benchmark:
+        JOBS + "/benchmarks/corrupt_test_set/{size}-{key}-{shard}.tsv"
+    resources:
+        mem_mb=memory_for("volumes"),
+        runtime=minutes_for_shard,
+    conda:
+        ENVIRONMENT
+    script:
+        "../../scripts/corrupt_test_set.py"
+
+
+rule tabulate_draws:
+    """Record the parameters of every test draw."""
+    input:
+        [study.manifests("corrupt", UNCORRECTED, size) for size in study.resolutions],
+    output:
+        reported("results/draws.tsv", "draws", "Data", "Test draws"),
+    log:
+        JOBS + "/logs/tabulate_draws.log",
+    benchmark:
+        JOBS + "/benchmarks/tabulate_draws.tsv"
+    resources:
+        mem_mb=2000,
+        runtime=10,
+    conda:
+        ENVIRONMENT
+    script:
+        "../../scripts/tabulate_draws.py"

@@ -1,0 +1,137 @@
+rule score:
+    """Score one shard's draws: PSNR, SSIM and Dice."""
+    input:
+        same_shard("strip"),
+    output:
+        JOBS + "/score/{model}-{size}-{repeat}-{key}-{shard}.json",
+    log:
+        JOBS + "/logs/score/{model}-{size}-{repeat}-{key}-{shard}.log",
+    benchmark:
+        JOBS + "/benchmarks/score/{model}-{size}-{repeat}-{key}-{shard}.tsv"
+    resources:
+        mem_mb=memory_for("volumes"),
+        runtime=minutes_for_shard,
+    conda:
+        ENVIRONMENT
+    script:
+        "../../scripts/score.py"
+
+
+rule tabulate_cohort:
+    """Account for every input, and describe each side of the split."""
+    input:
+        converted=expand(JOBS + "/convert/{shard}.json", shard=SHARDS),
+        cohort=JOBS + "/cohort.json",
+    output:
+        split=reported("results/split.tsv", "split", "Data", "Split"),
+        scans="results/scans.tsv",
+        skipped=reported("results/skipped.tsv", "skipped", "Data", "Skipped inputs"),
+        table=table_files("cohort", "Data", "Cohort"),
+    params:
+        name=study.name,
+    log:
+        JOBS + "/logs/tabulate_cohort.log",
+    benchmark:
+        JOBS + "/benchmarks/tabulate_cohort.tsv"
+    resources:
+        mem_mb=4000,
+        runtime=30,
+    conda:
+        ENVIRONMENT
+    script:
+        "../../scripts/tabulate_cohort.py"
+
+
+rule tabulate_metrics:
+    """Gather all scores, one row a draw."""
+    input:
+        of_runs("score", study.runs()),
+    output:
+        metrics=reported("results/metrics.tsv", "metrics", "Data", "Scores of every draw"),
+        single="results/single_artifacts.tsv",
+        floor="results/bet_floor.tsv",
+    log:
+        JOBS + "/logs/tabulate_metrics.log",
+    benchmark:
+        JOBS + "/benchmarks/tabulate_metrics.tsv"
+    resources:
+        mem_mb=4000,
+        runtime=30,
+    conda:
+        ENVIRONMENT
+    script:
+        "../../scripts/tabulate_metrics.py"
+
+
+rule tabulate_quality:
+    """Summarise PSNR, SSIM and Dice gain, and the gain on each artifact alone."""
+    input:
+        metrics="results/metrics.tsv",
+        single="results/single_artifacts.tsv",
+        split="results/split.tsv",
+    output:
+        psnr=table_files("psnr", "Quality", "PSNR table", "pooled_table"),
+        ssim=table_files("ssim", "Quality", "SSIM table", "pooled_table"),
+        dice_gain=table_files("dice_gain", "Quality", "Dice gain table", "pooled_table"),
+        gains=table_files("gains", "Quality", "Gain by artifact, table", "gains"),
+    params:
+        about=study.about(),
+    log:
+        JOBS + "/logs/tabulate_quality.log",
+    benchmark:
+        JOBS + "/benchmarks/tabulate_quality.tsv"
+    resources:
+        mem_mb=4000,
+        runtime=30,
+    conda:
+        ENVIRONMENT
+    script:
+        "../../scripts/tabulate_quality.py"
+
+
+rule compare_models:
+    """Rank the models and test every pair, with the subject as the unit."""
+    input:
+        metrics="results/metrics.tsv",
+        split="results/split.tsv",
+    output:
+        ranking=table_files("ranking", "Statistics", "Ranking"),
+        pairs=table_files("comparisons", "Statistics", "All pairs"),
+        claim=table_files("g2l_vs_swin", "Statistics", "G2L against shifted windows"),
+    params:
+        about=study.about(),
+    log:
+        JOBS + "/logs/compare_models.log",
+    benchmark:
+        JOBS + "/benchmarks/compare_models.tsv"
+    resources:
+        mem_mb=4000,
+        runtime=30,
+    conda:
+        ENVIRONMENT
+    script:
+        "../../scripts/compare_models.py"
+
+
+rule tabulate_training:
+    """Record each model's size, cost, curve and learning-rate trials."""
+    input:
+        trained=[study.manifest("train", *run) for run in study.runs()],
+        split="results/split.tsv",
+    output:
+        table=table_files("training", "Training", "Sizes and costs"),
+        curves="results/curves.tsv",
+        rates=reported("results/learning_rates.tsv", "learning_rates", "Training", "Learning-rate trials"),
+    params:
+        about=study.about(),
+    log:
+        JOBS + "/logs/tabulate_training.log",
+    benchmark:
+        JOBS + "/benchmarks/tabulate_training.tsv"
+    resources:
+        mem_mb=4000,
+        runtime=30,
+    conda:
+        ENVIRONMENT
+    script:
+        "../../scripts/tabulate_training.py"

@@ -1,0 +1,194 @@
+rule draw_figure7:
+    """The PSNR table and the distribution of Dice gains."""
+    input:
+        metrics="results/metrics.tsv",
+        floor="results/bet_floor.tsv",
+        split="results/split.tsv",
+    output:
+        figure_files("figure7", "Quality", "Figure 7"),
+    params:
+        about=study.about(),
+    log:
+        JOBS + "/logs/draw_figure7.log",
+    benchmark:
+        JOBS + "/benchmarks/draw_figure7.tsv"
+    resources:
+        mem_mb=4000,
+        runtime=30,
+    conda:
+        ENVIRONMENT
+    script:
+        "../../scripts/draw_figure7.py"
+
+
+rule draw_figure6:
+    """Each model's absolute error on up to four test scans."""
+    input:
+        volumes=of_runs("reconstruct", study.runs(LARGEST, first_repeat=True), "corrupt"),
+        split="results/split.tsv",
+    output:
+        figure_files("figure6", "Quality", "Figure 6"),
+    params:
+        about=study.about(),
+    log:
+        JOBS + "/logs/draw_figure6.log",
+    benchmark:
+        JOBS + "/benchmarks/draw_figure6.tsv"
+    resources:
+        mem_mb=4000,
+        runtime=30,
+    conda:
+        ENVIRONMENT
+    script:
+        "../../scripts/draw_figure6.py"
+
+
+rule draw_gains:
+    """Each model's PSNR gain on each artifact alone."""
+    input:
+        single="results/single_artifacts.tsv",
+        split="results/split.tsv",
+    output:
+        figure_files("gains", "Quality", "Gain by artifact"),
+    params:
+        about=study.about(),
+    log:
+        JOBS + "/logs/draw_gains.log",
+    benchmark:
+        JOBS + "/benchmarks/draw_gains.tsv"
+    resources:
+        mem_mb=4000,
+        runtime=30,
+    conda:
+        ENVIRONMENT
+    script:
+        "../../scripts/draw_gains.py"
+
+
+rule draw_masks:
+    """The brain masks behind the Dice scores."""
+    input:
+        stripped=of_runs("strip", study.runs(LARGEST, first_repeat=True)),
+        split="results/split.tsv",
+    output:
+        figure_files("masks", "Quality", "Brain masks"),
+    params:
+        about=study.about(),
+    log:
+        JOBS + "/logs/draw_masks.log",
+    benchmark:
+        JOBS + "/benchmarks/draw_masks.tsv"
+    resources:
+        mem_mb=4000,
+        runtime=30,
+    conda:
+        ENVIRONMENT
+    script:
+        "../../scripts/draw_masks.py"
+
+
+rule draw_gallery:
+    """The eight artifacts."""
+    input:
+        draws=study.manifests("corrupt", UNCORRECTED, LARGEST),
+        split="results/split.tsv",
+    output:
+        figure_files("gallery", "Data", "Artifacts"),
+    params:
+        about=study.about(),
+    log:
+        JOBS + "/logs/draw_gallery.log",
+    benchmark:
+        JOBS + "/benchmarks/draw_gallery.tsv"
+    resources:
+        mem_mb=4000,
+        runtime=30,
+    conda:
+        ENVIRONMENT
+    script:
+        "../../scripts/draw_gallery.py"
+
+
+rule draw_contact_sheet:
+    """Three planes of every conformed scan."""
+    input:
+        conformed=study.manifests("conform", UNCORRECTED, min(study.resolutions)),
+        split="results/split.tsv",
+    output:
+        figure_files("contact_sheet", "Data", "Contact sheet"),
+    params:
+        about=study.about(),
+    log:
+        JOBS + "/logs/draw_contact_sheet.log",
+    benchmark:
+        JOBS + "/benchmarks/draw_contact_sheet.tsv"
+    resources:
+        mem_mb=4000,
+        runtime=30,
+    conda:
+        ENVIRONMENT
+    script:
+        "../../scripts/draw_contact_sheet.py"
+
+
+rule draw_curves:
+    """Loss and validation PSNR against time."""
+    input:
+        curves="results/curves.tsv",
+        split="results/split.tsv",
+    output:
+        figure_files("curves", "Training", "Curves"),
+    params:
+        about=study.about(),
+    log:
+        JOBS + "/logs/draw_curves.log",
+    benchmark:
+        JOBS + "/benchmarks/draw_curves.tsv"
+    resources:
+        mem_mb=4000,
+        runtime=30,
+    conda:
+        ENVIRONMENT
+    script:
+        "../../scripts/draw_curves.py"
+
+
+rule draw_costs:
+    """Quality against parameters, time and memory."""
+    input:
+        training="results/tables/training.tsv",
+        ranking="results/tables/ranking.tsv",
+        split="results/split.tsv",
+    output:
+        figure_files("costs", "Training", "Quality against cost"),
+    params:
+        about=study.about(),
+    log:
+        JOBS + "/logs/draw_costs.log",
+    benchmark:
+        JOBS + "/benchmarks/draw_costs.tsv"
+    resources:
+        mem_mb=4000,
+        runtime=30,
+    conda:
+        ENVIRONMENT
+    script:
+        "../../scripts/draw_costs.py"
+
+
+rule draw_windows:
+    """The paper's Figures 3 and 4, from the code's own windows."""
+    output:
+        figure3=figure_files("figure3", "Method", "Figure 3"),
+        figure4=figure_files("figure4", "Method", "Figure 4"),
+    log:
+        "work/logs/draw_windows.log",
+    benchmark:
+        "work/benchmarks/draw_windows.tsv"
+    resources:
+        mem_mb=2000,
+        runtime=10,
+    conda:
+        ENVIRONMENT
+    script:
+        "../../scripts/draw_windows.py"

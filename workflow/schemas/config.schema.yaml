@@ -1,0 +1,136 @@
+$schema: https://json-schema.org/draft/2020-12/schema
+description: mrmend's settings. config/config.yaml has the defaults, and says what each means.
+type: object
+additionalProperties: false
+properties:
+  data: {type: string, minLength: 1}
+  models: {type: array, minItems: 1, uniqueItems: true, items: {type: string}}
+  resolutions:
+    type: array
+    minItems: 1
+    uniqueItems: true
+    items: {type: integer, minimum: 32, maximum: 256, multipleOf: 32}
+  steps: &count {type: integer, minimum: 1}
+  minutes: {type: [number, "null"], exclusiveMinimum: 0}
+  draws: *count
+  repeats: *count
+  seed: {type: integer}
+  bet_engine: {type: string, enum: [builtin, fsl]}
+  tune: {type: boolean}
+  include: &texts {type: array, items: {type: string}}
+  exclude: *texts
+  sample_sheet: {type: [string, "null"]}
+  subject_pattern: {type: [string, "null"], format: regex}
+  demo_subjects: {type: integer, minimum: 3, maximum: 900}
+  ixi_url: {type: string, pattern: "^https?://"}
+
+  training:
+    type: object
+    additionalProperties: false
+    properties:
+      batch_size: &count_by_resolution
+        type: [integer, object]
+        minimum: 1
+        propertyNames: &resolution {pattern: "^[0-9]+$"}
+        additionalProperties: *count
+      accumulation: *count_by_resolution
+      betas: &betas
+        type: array
+        minItems: 2
+        maxItems: 2
+        items: {type: number, minimum: 0, exclusiveMaximum: 1}
+      schedule: {type: string, enum: [cosine, constant]}
+      clip: &amount {type: number, minimum: 0}
+      loss: &loss {type: string, enum: [log_mse, mse, l1]}
+      floor: &positive {type: number, exclusiveMinimum: 0}
+      mixed_precision: {type: boolean}
+      checkpointing: &switch_by_resolution
+        type: [boolean, object]
+        propertyNames: *resolution
+        additionalProperties: {type: boolean}
+      validations: *count
+      validation_draws: *count
+
+  tuning:
+    type: object
+    additionalProperties: false
+    properties:
+      rates: {type: array, minItems: 1, uniqueItems: true, items: *positive}
+      share: {type: number, exclusiveMinimum: 0, maximum: 1}
+
+  networks:
+    description: Any other key of an entry is an argument of its class.
+    type: object
+    additionalProperties:
+      type: object
+      properties:
+        class: {type: string}
+        base: {type: string}
+        label: {type: string}
+        learning_rate:
+          type: [number, object, "null"]
+          exclusiveMinimum: 0
+          propertyNames: *resolution
+          additionalProperties: *positive
+        betas: *betas
+        checkpointing: *switch_by_resolution
+        objective:
+          type: object
+          properties: {loss: *loss, floor: *positive, history: {minimum: 0}}
+
+  artifacts:
+    type: object
+    additionalProperties: false
+    properties:
+      anisotropy:
+        <<: &closed {type: object, additionalProperties: false}
+        properties:
+          probability: &probability {type: number, minimum: 0, maximum: 1}
+          axes: &axes {type: array, minItems: 1, items: {type: integer, enum: [0, 1, 2]}}
+          downsampling:
+            <<: &range {type: array, minItems: 2, maxItems: 2, items: {type: number}}
+            items: {type: number, minimum: 1, maximum: 16}
+      gamma:
+        <<: *closed
+        properties: {probability: *probability, log_gamma: *range}
+      bias:
+        <<: *closed
+        properties:
+          probability: *probability
+          coefficients: *range
+          order: {type: integer, minimum: 0}
+      motion:
+        <<: *closed
+        properties:
+          probability: *probability
+          degrees: *range
+          translation: *range
+          num_transforms: *count
+      spike:
+        <<: *closed
+        properties:
+          probability: *probability
+          num_spikes: {<<: *range, items: *count}
+          intensity: &amounts {<<: *range, items: *amount}
+      blur:
+        <<: *closed
+        properties: {probability: *probability, std: *amounts}
+      noise:
+        <<: *closed
+        properties: {probability: *probability, mean: *range, std: *amounts}
+      ghosting:
+        <<: *closed
+        properties:
+          probability: *probability
+          num_ghosts: {<<: *range, items: *count}
+          axes: *axes
+          intensity: *amounts
+
+  patterns:
+    <<: *closed
+    properties:
+      t1: &patterns {type: array, items: &pattern {type: string, format: regex}}
+      other_contrast: *patterns
+      unwanted: *patterns
+      processing: {type: object, additionalProperties: *pattern}
+      subjects: {type: object, propertyNames: *pattern, additionalProperties: {type: string}}
