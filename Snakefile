@@ -1,4 +1,4 @@
-"""mrmend: compare networks that remove artifacts from head MRI. Settings: config/README.md."""
+# mrmend: compare networks that remove artifacts from head MRI. Settings: config/README.md.
 
 from snakemake.utils import min_version
 

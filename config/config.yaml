@@ -62,7 +62,7 @@ networks:
     depth: 4
     kernel: 3
     input_skip: false
-    objective: {width: 8, cycle: 10.0, identity: 5.0, history: 8}
+    objective: {width: 8, cycle: 100.0, identity: 50.0, history: 8}
   bicyclegan:
     learning_rate: 1.0e-3
     betas: [0.5, 0.999]
@@ -70,7 +70,7 @@ networks:
     levels: 4
     latent: 8
     input_skip: false
-    objective: {width: 8, image: 10.0, code: 0.5, kl: 0.01}
+    objective: {width: 8, image: 100.0, code: 0.5, kl: 0.01}
 
 # In the order applied. Strengths are TorchIO's arguments, at its defaults; a pair is a range.
 artifacts:

@@ -1,7 +1,7 @@
 # Small sizes for the synthetic cohort. They apply to `data: demo` alone, beneath your own settings.
 data: demo
 resolutions: [64]
-steps: 120
+steps: 60
 draws: 4
 training:
   validations: 4

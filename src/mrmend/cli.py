@@ -104,7 +104,8 @@ def corrupt(
         list[str] | None,
         Option(
             metavar="NAME ...",
-            help="Apply exactly these of: anisotropy, gamma, bias, motion, spike, blur, noise, ghosting.",
+            help="Apply exactly these of: anisotropy, gamma, bias, motion, spike, blur, noise, "
+            "ghosting.",
         ),
     ] = None,
     seed: Annotated[int, Option(help="The same seed gives the same result.")] = 0,

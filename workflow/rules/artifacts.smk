@@ -3,21 +3,21 @@ rule corrupt_test_set:
     input:
         same_shard("conform"),
     output:
-        JOBS + "/corrupt/{size}-{key}-{shard}.json",
+        "<jobs>/corrupt/{size}-{key}-{shard}.json",
+    log:
+        "<logs>/corrupt_test_set/{size}-{key}-{shard}.log",
+    benchmark:
+        "<benchmarks>/corrupt_test_set/{size}-{key}-{shard}.tsv"
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=memory_for("volumes"),
+        runtime=minutes_for_shard,
     params:
         draws=settings["draws"],
         seed=settings["seed"],
         artifacts=settings["artifacts"],
         store=lambda wildcards: study.corrupted_store(int(wildcards.size)),
-    log:
-        JOBS + "/logs/corrupt_test_set/{size}-{key}-{shard}.log",
-    benchmark:
-        JOBS + "/benchmarks/corrupt_test_set/{size}-{key}-{shard}.tsv"
-    resources:
-        mem_mb=memory_for("volumes"),
-        runtime=minutes_for_shard,
-    conda:
-        ENVIRONMENT
     script:
         "../../scripts/corrupt_test_set.py"
 
@@ -29,13 +29,13 @@ rule tabulate_draws:
     output:
         reported("results/draws.tsv", "draws", "Data", "Test draws"),
     log:
-        JOBS + "/logs/tabulate_draws.log",
+        "<logs>/tabulate_draws.log",
     benchmark:
-        JOBS + "/benchmarks/tabulate_draws.tsv"
+        "<benchmarks>/tabulate_draws.tsv"
+    conda:
+        ENVIRONMENT
     resources:
         mem_mb=2000,
         runtime=10,
-    conda:
-        ENVIRONMENT
     script:
         "../../scripts/tabulate_draws.py"

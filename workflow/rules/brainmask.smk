@@ -3,20 +3,20 @@ rule strip_clean:
     input:
         same_shard("conform"),
     output:
-        JOBS + "/reference/{size}-{key}-{shard}.json",
-    params:
-        engine=settings["bet_engine"],
-        tag=study.mask_tag,
+        "<jobs>/reference/{size}-{key}-{shard}.json",
     log:
-        JOBS + "/logs/strip_clean/{size}-{key}-{shard}.log",
+        "<logs>/strip_clean/{size}-{key}-{shard}.log",
     benchmark:
-        JOBS + "/benchmarks/strip_clean/{size}-{key}-{shard}.tsv"
+        "<benchmarks>/strip_clean/{size}-{key}-{shard}.tsv"
     priority: 1  # A missing FSL should stop the run before any training.
+    conda:
+        BET_ENVIRONMENT
     resources:
         mem_mb=memory_for("volumes"),
         runtime=minutes_for_shard,
-    conda:
-        BET_ENVIRONMENT
+    params:
+        engine=settings["bet_engine"],
+        tag=study.mask_tag,
     script:
         "../../scripts/strip_clean.py"
 
@@ -27,18 +27,18 @@ rule strip:
         draws=volumes_to_strip,
         references=same_shard("reference", of_model=False),
     output:
-        JOBS + "/strip/{model}-{size}-{repeat}-{key}-{shard}.json",
-    params:
-        engine=settings["bet_engine"],
-        tag=study.mask_tag,
+        "<jobs>/strip/{model}-{size}-{repeat}-{key}-{shard}.json",
     log:
-        JOBS + "/logs/strip/{model}-{size}-{repeat}-{key}-{shard}.log",
+        "<logs>/strip/{model}-{size}-{repeat}-{key}-{shard}.log",
     benchmark:
-        JOBS + "/benchmarks/strip/{model}-{size}-{repeat}-{key}-{shard}.tsv"
+        "<benchmarks>/strip/{model}-{size}-{repeat}-{key}-{shard}.tsv"
+    conda:
+        BET_ENVIRONMENT
     resources:
         mem_mb=memory_for("volumes"),
         runtime=minutes_for_shard,
-    conda:
-        BET_ENVIRONMENT
+    params:
+        engine=settings["bet_engine"],
+        tag=study.mask_tag,
     script:
         "../../scripts/strip.py"

@@ -21,14 +21,19 @@ BET_ENVIRONMENT = os.path.join(
     workflow.basedir, "envs", "fsl.yaml" if settings["bet_engine"] == "fsl" else "mrmend.yaml"
 )
 
-JOBS = study.jobs
 SHARDS = range(study.shards)
 LARGEST = max(study.resolutions)
-DOWNLOADED = [f"{study.work}/download.json"] if study.fetched else []
+DOWNLOADED = study.downloaded()
 
-FIGURES = ["figure3", "figure4", "figure6", "figure7", "gallery", "gains", "curves", "costs"]
-FIGURES += ["masks", "contact_sheet"]
+FIGURES = "figure3 figure4 figure6 figure7 gallery gains curves costs masks contact_sheet".split()
 TABLES = ["cohort", "psnr", "ssim", "dice_gain", "gains", "ranking", "training"]
+
+
+pathvars:
+    cohort=study.work,
+    jobs=study.jobs,
+    logs=f"{study.jobs}/logs",
+    benchmarks=f"{study.jobs}/benchmarks",
 
 
 wildcard_constraints:
@@ -79,7 +84,8 @@ def of_runs(stage, runs, uncorrected_stage=None):
     """Every shard of a stage for these runs, after those of the uncorrected draws."""
     sizes = dict.fromkeys(size for _, size, _ in runs)
     first = [study.manifests(uncorrected_stage or stage, UNCORRECTED, size) for size in sizes]
-    return [path for paths in first + [study.manifests(stage, *run) for run in runs] for path in paths]
+    others = [study.manifests(stage, *run) for run in runs]
+    return [path for paths in [*first, *others] for path in paths]
 
 
 def chosen_weights():

@@ -3,16 +3,16 @@ rule score:
     input:
         same_shard("strip"),
     output:
-        JOBS + "/score/{model}-{size}-{repeat}-{key}-{shard}.json",
+        "<jobs>/score/{model}-{size}-{repeat}-{key}-{shard}.json",
     log:
-        JOBS + "/logs/score/{model}-{size}-{repeat}-{key}-{shard}.log",
+        "<logs>/score/{model}-{size}-{repeat}-{key}-{shard}.log",
     benchmark:
-        JOBS + "/benchmarks/score/{model}-{size}-{repeat}-{key}-{shard}.tsv"
+        "<benchmarks>/score/{model}-{size}-{repeat}-{key}-{shard}.tsv"
+    conda:
+        ENVIRONMENT
     resources:
         mem_mb=memory_for("volumes"),
         runtime=minutes_for_shard,
-    conda:
-        ENVIRONMENT
     script:
         "../../scripts/score.py"
 
@@ -20,24 +20,24 @@ rule score:
 rule tabulate_cohort:
     """Account for every input, and describe each side of the split."""
     input:
-        converted=expand(JOBS + "/convert/{shard}.json", shard=SHARDS),
-        cohort=JOBS + "/cohort.json",
+        converted=expand("<jobs>/convert/{shard}.json", shard=SHARDS),
+        cohort="<jobs>/cohort.json",
     output:
         split=reported("results/split.tsv", "split", "Data", "Split"),
         scans="results/scans.tsv",
         skipped=reported("results/skipped.tsv", "skipped", "Data", "Skipped inputs"),
         table=table_files("cohort", "Data", "Cohort"),
-    params:
-        name=study.name,
     log:
-        JOBS + "/logs/tabulate_cohort.log",
+        "<logs>/tabulate_cohort.log",
     benchmark:
-        JOBS + "/benchmarks/tabulate_cohort.tsv"
+        "<benchmarks>/tabulate_cohort.tsv"
+    conda:
+        ENVIRONMENT
     resources:
         mem_mb=4000,
         runtime=30,
-    conda:
-        ENVIRONMENT
+    params:
+        name=lambda wildcards: study.name,
     script:
         "../../scripts/tabulate_cohort.py"
 
@@ -51,14 +51,14 @@ rule tabulate_metrics:
         single="results/single_artifacts.tsv",
         floor="results/bet_floor.tsv",
     log:
-        JOBS + "/logs/tabulate_metrics.log",
+        "<logs>/tabulate_metrics.log",
     benchmark:
-        JOBS + "/benchmarks/tabulate_metrics.tsv"
+        "<benchmarks>/tabulate_metrics.tsv"
+    conda:
+        ENVIRONMENT
     resources:
         mem_mb=4000,
         runtime=30,
-    conda:
-        ENVIRONMENT
     script:
         "../../scripts/tabulate_metrics.py"
 
@@ -74,17 +74,17 @@ rule tabulate_quality:
         ssim=table_files("ssim", "Quality", "SSIM table", "pooled_table"),
         dice_gain=table_files("dice_gain", "Quality", "Dice gain table", "pooled_table"),
         gains=table_files("gains", "Quality", "Gain by artifact, table", "gains"),
-    params:
-        about=study.about(),
     log:
-        JOBS + "/logs/tabulate_quality.log",
+        "<logs>/tabulate_quality.log",
     benchmark:
-        JOBS + "/benchmarks/tabulate_quality.tsv"
+        "<benchmarks>/tabulate_quality.tsv"
+    conda:
+        ENVIRONMENT
     resources:
         mem_mb=4000,
         runtime=30,
-    conda:
-        ENVIRONMENT
+    params:
+        about=study.about(),
     script:
         "../../scripts/tabulate_quality.py"
 
@@ -98,17 +98,17 @@ rule compare_models:
         ranking=table_files("ranking", "Statistics", "Ranking"),
         pairs=table_files("comparisons", "Statistics", "All pairs"),
         claim=table_files("g2l_vs_swin", "Statistics", "G2L against shifted windows"),
-    params:
-        about=study.about(),
     log:
-        JOBS + "/logs/compare_models.log",
+        "<logs>/compare_models.log",
     benchmark:
-        JOBS + "/benchmarks/compare_models.tsv"
+        "<benchmarks>/compare_models.tsv"
+    conda:
+        ENVIRONMENT
     resources:
         mem_mb=4000,
         runtime=30,
-    conda:
-        ENVIRONMENT
+    params:
+        about=study.about(),
     script:
         "../../scripts/compare_models.py"
 
@@ -121,17 +121,19 @@ rule tabulate_training:
     output:
         table=table_files("training", "Training", "Sizes and costs"),
         curves="results/curves.tsv",
-        rates=reported("results/learning_rates.tsv", "learning_rates", "Training", "Learning-rate trials"),
-    params:
-        about=study.about(),
+        rates=reported(
+            "results/learning_rates.tsv", "learning_rates", "Training", "Learning-rate trials"
+        ),
     log:
-        JOBS + "/logs/tabulate_training.log",
+        "<logs>/tabulate_training.log",
     benchmark:
-        JOBS + "/benchmarks/tabulate_training.tsv"
+        "<benchmarks>/tabulate_training.tsv"
+    conda:
+        ENVIRONMENT
     resources:
         mem_mb=4000,
         runtime=30,
-    conda:
-        ENVIRONMENT
+    params:
+        about=study.about(),
     script:
         "../../scripts/tabulate_training.py"

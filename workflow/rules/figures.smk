@@ -6,17 +6,17 @@ rule draw_figure7:
         split="results/split.tsv",
     output:
         figure_files("figure7", "Quality", "Figure 7"),
-    params:
-        about=study.about(),
     log:
-        JOBS + "/logs/draw_figure7.log",
+        "<logs>/draw_figure7.log",
     benchmark:
-        JOBS + "/benchmarks/draw_figure7.tsv"
+        "<benchmarks>/draw_figure7.tsv"
+    conda:
+        ENVIRONMENT
     resources:
         mem_mb=4000,
         runtime=30,
-    conda:
-        ENVIRONMENT
+    params:
+        about=study.about(),
     script:
         "../../scripts/draw_figure7.py"
 
@@ -28,17 +28,17 @@ rule draw_figure6:
         split="results/split.tsv",
     output:
         figure_files("figure6", "Quality", "Figure 6"),
-    params:
-        about=study.about(),
     log:
-        JOBS + "/logs/draw_figure6.log",
+        "<logs>/draw_figure6.log",
     benchmark:
-        JOBS + "/benchmarks/draw_figure6.tsv"
+        "<benchmarks>/draw_figure6.tsv"
+    conda:
+        ENVIRONMENT
     resources:
         mem_mb=4000,
         runtime=30,
-    conda:
-        ENVIRONMENT
+    params:
+        about=study.about(),
     script:
         "../../scripts/draw_figure6.py"
 
@@ -50,17 +50,17 @@ rule draw_gains:
         split="results/split.tsv",
     output:
         figure_files("gains", "Quality", "Gain by artifact"),
-    params:
-        about=study.about(),
     log:
-        JOBS + "/logs/draw_gains.log",
+        "<logs>/draw_gains.log",
     benchmark:
-        JOBS + "/benchmarks/draw_gains.tsv"
+        "<benchmarks>/draw_gains.tsv"
+    conda:
+        ENVIRONMENT
     resources:
         mem_mb=4000,
         runtime=30,
-    conda:
-        ENVIRONMENT
+    params:
+        about=study.about(),
     script:
         "../../scripts/draw_gains.py"
 
@@ -72,17 +72,17 @@ rule draw_masks:
         split="results/split.tsv",
     output:
         figure_files("masks", "Quality", "Brain masks"),
-    params:
-        about=study.about(),
     log:
-        JOBS + "/logs/draw_masks.log",
+        "<logs>/draw_masks.log",
     benchmark:
-        JOBS + "/benchmarks/draw_masks.tsv"
+        "<benchmarks>/draw_masks.tsv"
+    conda:
+        ENVIRONMENT
     resources:
         mem_mb=4000,
         runtime=30,
-    conda:
-        ENVIRONMENT
+    params:
+        about=study.about(),
     script:
         "../../scripts/draw_masks.py"
 
@@ -94,17 +94,17 @@ rule draw_gallery:
         split="results/split.tsv",
     output:
         figure_files("gallery", "Data", "Artifacts"),
-    params:
-        about=study.about(),
     log:
-        JOBS + "/logs/draw_gallery.log",
+        "<logs>/draw_gallery.log",
     benchmark:
-        JOBS + "/benchmarks/draw_gallery.tsv"
+        "<benchmarks>/draw_gallery.tsv"
+    conda:
+        ENVIRONMENT
     resources:
         mem_mb=4000,
         runtime=30,
-    conda:
-        ENVIRONMENT
+    params:
+        about=study.about(),
     script:
         "../../scripts/draw_gallery.py"
 
@@ -116,17 +116,17 @@ rule draw_contact_sheet:
         split="results/split.tsv",
     output:
         figure_files("contact_sheet", "Data", "Contact sheet"),
-    params:
-        about=study.about(),
     log:
-        JOBS + "/logs/draw_contact_sheet.log",
+        "<logs>/draw_contact_sheet.log",
     benchmark:
-        JOBS + "/benchmarks/draw_contact_sheet.tsv"
+        "<benchmarks>/draw_contact_sheet.tsv"
+    conda:
+        ENVIRONMENT
     resources:
         mem_mb=4000,
         runtime=30,
-    conda:
-        ENVIRONMENT
+    params:
+        about=study.about(),
     script:
         "../../scripts/draw_contact_sheet.py"
 
@@ -138,17 +138,17 @@ rule draw_curves:
         split="results/split.tsv",
     output:
         figure_files("curves", "Training", "Curves"),
-    params:
-        about=study.about(),
     log:
-        JOBS + "/logs/draw_curves.log",
+        "<logs>/draw_curves.log",
     benchmark:
-        JOBS + "/benchmarks/draw_curves.tsv"
+        "<benchmarks>/draw_curves.tsv"
+    conda:
+        ENVIRONMENT
     resources:
         mem_mb=4000,
         runtime=30,
-    conda:
-        ENVIRONMENT
+    params:
+        about=study.about(),
     script:
         "../../scripts/draw_curves.py"
 
@@ -161,17 +161,17 @@ rule draw_costs:
         split="results/split.tsv",
     output:
         figure_files("costs", "Training", "Quality against cost"),
-    params:
-        about=study.about(),
     log:
-        JOBS + "/logs/draw_costs.log",
+        "<logs>/draw_costs.log",
     benchmark:
-        JOBS + "/benchmarks/draw_costs.tsv"
+        "<benchmarks>/draw_costs.tsv"
+    conda:
+        ENVIRONMENT
     resources:
         mem_mb=4000,
         runtime=30,
-    conda:
-        ENVIRONMENT
+    params:
+        about=study.about(),
     script:
         "../../scripts/draw_costs.py"
 
@@ -182,13 +182,13 @@ rule draw_windows:
         figure3=figure_files("figure3", "Method", "Figure 3"),
         figure4=figure_files("figure4", "Method", "Figure 4"),
     log:
-        "work/logs/draw_windows.log",
+        "<logs>/draw_windows.log",
     benchmark:
-        "work/benchmarks/draw_windows.tsv"
+        "<benchmarks>/draw_windows.tsv"
+    conda:
+        ENVIRONMENT
     resources:
         mem_mb=2000,
         runtime=10,
-    conda:
-        ENVIRONMENT
     script:
         "../../scripts/draw_windows.py"

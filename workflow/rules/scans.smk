@@ -1,46 +1,45 @@
-if settings["data"] == "demo":
-
-    rule make_demo:
-        """Write synthetic heads as an ADNI download."""
-        output:
-            DOWNLOADED,
-        params:
-            folder=lambda wildcards: study.download,
-            subjects=settings["demo_subjects"],
-        log:
-            study.work + "/logs/make_demo.log",
-        benchmark:
-            study.work + "/benchmarks/make_demo.tsv"
-        resources:
-            mem_mb=1000,
-            runtime=10,
-        conda:
-            ENVIRONMENT
-        script:
-            "../../scripts/make_demo.py"
+rule make_demo:
+    """Write synthetic heads as an ADNI download."""
+    output:
+        "<cohort>/demo.json",
+    log:
+        "<logs>/make_demo.log",
+    benchmark:
+        "<benchmarks>/make_demo.tsv"
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=1000,
+        runtime=10,
+    params:
+        folder=lambda wildcards: study.download,
+        subjects=settings["demo_subjects"],
+    script:
+        "../../scripts/make_demo.py"
 
 
-if settings["data"] == "ixi":
+localrules:
+    download_ixi,
 
-    rule download_ixi:
-        """Fetch the open IXI T1 scans (4.5 GB, CC BY-SA 3.0)."""
-        localrule: True
-        output:
-            DOWNLOADED,
-        params:
-            folder=lambda wildcards: study.download,
-            url=settings["ixi_url"],
-        log:
-            study.work + "/logs/download_ixi.log",
-        benchmark:
-            study.work + "/benchmarks/download_ixi.tsv"
-        resources:
-            mem_mb=1000,
-            runtime=600,
-        conda:
-            ENVIRONMENT
-        script:
-            "../../scripts/download_ixi.py"
+
+rule download_ixi:
+    """Fetch the open IXI T1 scans (4.5 GB, CC BY-SA 3.0)."""
+    output:
+        "<cohort>/ixi.json",
+    log:
+        "<logs>/download_ixi.log",
+    benchmark:
+        "<benchmarks>/download_ixi.tsv"
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=1000,
+        runtime=600,
+    params:
+        folder=lambda wildcards: study.download,
+        url=lambda wildcards: settings["ixi_url"],
+    script:
+        "../../scripts/download_ixi.py"
 
 
 rule find_scans:
@@ -48,20 +47,20 @@ rule find_scans:
     input:
         DOWNLOADED,
     output:
-        expand(JOBS + "/plan/{shard}.json", shard=SHARDS),
+        expand("<jobs>/plan/{shard}.json", shard=SHARDS),
+    log:
+        "<logs>/find_scans.log",
+    benchmark:
+        "<benchmarks>/find_scans.tsv"
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=4000,
+        runtime=30,
     params:
         download=lambda wildcards: study.download,
         selection=study.selection,
         ignore=OWN_FOLDERS,
-    log:
-        JOBS + "/logs/find_scans.log",
-    benchmark:
-        JOBS + "/benchmarks/find_scans.tsv"
-    resources:
-        mem_mb=4000,
-        runtime=30,
-    conda:
-        ENVIRONMENT
     script:
         "../../scripts/find_scans.py"
 
@@ -70,21 +69,21 @@ rule convert_scans:
     """Convert one shard's DICOM and NIfTI inputs, and note why any is skipped."""
     input:
         DOWNLOADED,
-        plan=JOBS + "/plan/{shard}.json",
+        plan="<jobs>/plan/{shard}.json",
     output:
-        JOBS + "/convert/{shard}.json",
-    params:
-        store=lambda wildcards: study.work + "/scans",
+        "<jobs>/convert/{shard}.json",
     log:
-        JOBS + "/logs/convert_scans/{shard}.log",
+        "<logs>/convert_scans/{shard}.log",
     benchmark:
-        JOBS + "/benchmarks/convert_scans/{shard}.tsv"
+        "<benchmarks>/convert_scans/{shard}.tsv"
+    conda:
+        ENVIRONMENT
     threads: 2
     resources:
         mem_mb=6000,
         runtime=120,
-    conda:
-        ENVIRONMENT
+    params:
+        store=lambda wildcards: study.converted_store(),
     script:
         "../../scripts/convert_scans.py"
 
@@ -92,20 +91,20 @@ rule convert_scans:
 rule split_cohort:
     """Put each subject on one side: train, validation or test."""
     input:
-        expand(JOBS + "/convert/{shard}.json", shard=SHARDS),
+        expand("<jobs>/convert/{shard}.json", shard=SHARDS),
     output:
-        JOBS + "/cohort.json",
-    params:
-        download=lambda wildcards: study.download,
+        "<jobs>/cohort.json",
     log:
-        JOBS + "/logs/split_cohort.log",
+        "<logs>/split_cohort.log",
     benchmark:
-        JOBS + "/benchmarks/split_cohort.tsv"
+        "<benchmarks>/split_cohort.tsv"
+    conda:
+        ENVIRONMENT
     resources:
         mem_mb=1000,
         runtime=10,
-    conda:
-        ENVIRONMENT
+    params:
+        download=lambda wildcards: study.download,
     script:
         "../../scripts/split_cohort.py"
 
@@ -113,20 +112,20 @@ rule split_cohort:
 rule conform:
     """Bring one shard's scans to the common cube."""
     input:
-        JOBS + "/cohort.json",
+        "<jobs>/cohort.json",
     output:
-        JOBS + "/conform/{size}-{key}-{shard}.json",
-    params:
-        shards=study.shards,
-        store=lambda wildcards: study.conformed_store(int(wildcards.size)),
+        "<jobs>/conform/{size}-{key}-{shard}.json",
     log:
-        JOBS + "/logs/conform/{size}-{key}-{shard}.log",
+        "<logs>/conform/{size}-{key}-{shard}.log",
     benchmark:
-        JOBS + "/benchmarks/conform/{size}-{key}-{shard}.tsv"
+        "<benchmarks>/conform/{size}-{key}-{shard}.tsv"
+    conda:
+        ENVIRONMENT
     resources:
         mem_mb=4000,
         runtime=60,
-    conda:
-        ENVIRONMENT
+    params:
+        shards=study.shards,
+        store=lambda wildcards: study.conformed_store(int(wildcards.size)),
     script:
         "../../scripts/conform.py"

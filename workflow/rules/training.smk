@@ -6,21 +6,21 @@ rule tune:
     input:
         all_conformed,
     output:
-        JOBS + "/tune/{model}-{size}-{repeat}-{key}.json",
-    params:
-        recipe=lambda wildcards: study.recipe(*run_of(wildcards)),
-        tuning=settings["tuning"],
-        store=lambda wildcards: study.model_store(wildcards.model, int(wildcards.size)),
+        "<jobs>/tune/{model}-{size}-{repeat}-{key}.json",
     log:
-        JOBS + "/logs/tune/{model}-{size}-{repeat}-{key}.log",
+        "<logs>/tune/{model}-{size}-{repeat}-{key}.log",
     benchmark:
-        JOBS + "/benchmarks/tune/{model}-{size}-{repeat}-{key}.tsv"
+        "<benchmarks>/tune/{model}-{size}-{repeat}-{key}.tsv"
+    conda:
+        ENVIRONMENT
     threads: CORES
     resources:
         mem_mb=memory_for("training"),
         runtime=minutes_for_training,
-    conda:
-        ENVIRONMENT
+    params:
+        recipe=lambda wildcards: study.recipe(*run_of(wildcards)),
+        tuning=settings["tuning"],
+        store=lambda wildcards: study.model_store(wildcards.model, int(wildcards.size)),
     script:
         "../../scripts/tune.py"
 
@@ -31,20 +31,20 @@ rule train:
         conformed=all_conformed,
         trials=trials_of,
     output:
-        JOBS + "/train/{model}-{size}-{repeat}-{key}.json",
-    params:
-        recipe=lambda wildcards: study.recipe(*run_of(wildcards)),
-        store=lambda wildcards: study.model_store(wildcards.model, int(wildcards.size)),
+        "<jobs>/train/{model}-{size}-{repeat}-{key}.json",
     log:
-        JOBS + "/logs/train/{model}-{size}-{repeat}-{key}.log",
+        "<logs>/train/{model}-{size}-{repeat}-{key}.log",
     benchmark:
-        JOBS + "/benchmarks/train/{model}-{size}-{repeat}-{key}.tsv"
+        "<benchmarks>/train/{model}-{size}-{repeat}-{key}.tsv"
+    conda:
+        ENVIRONMENT
     threads: CORES
     resources:
         mem_mb=memory_for("training"),
         runtime=minutes_for_training,
-    conda:
-        ENVIRONMENT
+    params:
+        recipe=lambda wildcards: study.recipe(*run_of(wildcards)),
+        store=lambda wildcards: study.model_store(wildcards.model, int(wildcards.size)),
     script:
         "../../scripts/train.py"
 
@@ -55,19 +55,19 @@ rule reconstruct:
         trained=same_shard("train"),
         draws=same_shard("corrupt", of_model=False),
     output:
-        JOBS + "/reconstruct/{model}-{size}-{repeat}-{key}-{shard}.json",
-    params:
-        store=lambda wildcards: f"{study.work}/reconstructed/{wildcards.model}-{wildcards.size}",
+        "<jobs>/reconstruct/{model}-{size}-{repeat}-{key}-{shard}.json",
     log:
-        JOBS + "/logs/reconstruct/{model}-{size}-{repeat}-{key}-{shard}.log",
+        "<logs>/reconstruct/{model}-{size}-{repeat}-{key}-{shard}.log",
     benchmark:
-        JOBS + "/benchmarks/reconstruct/{model}-{size}-{repeat}-{key}-{shard}.tsv"
+        "<benchmarks>/reconstruct/{model}-{size}-{repeat}-{key}-{shard}.tsv"
+    conda:
+        ENVIRONMENT
     threads: max(1, CORES // 2)
     resources:
         mem_mb=memory_for("inference"),
         runtime=minutes_for_shard,
-    conda:
-        ENVIRONMENT
+    params:
+        store=lambda wildcards: study.reconstructed_store(wildcards.model, int(wildcards.size)),
     script:
         "../../scripts/reconstruct.py"
 
@@ -79,13 +79,13 @@ rule export_weights:
     output:
         "results/weights/{model}-{size}-{repeat}.safetensors",
     log:
-        JOBS + "/logs/export_weights/{model}-{size}-{repeat}.log",
+        "<logs>/export_weights/{model}-{size}-{repeat}.log",
     benchmark:
-        JOBS + "/benchmarks/export_weights/{model}-{size}-{repeat}.tsv"
+        "<benchmarks>/export_weights/{model}-{size}-{repeat}.tsv"
+    conda:
+        ENVIRONMENT
     resources:
         mem_mb=1000,
         runtime=10,
-    conda:
-        ENVIRONMENT
     script:
         "../../scripts/export_weights.py"

@@ -8,7 +8,10 @@ from mrmend.core.geometry import Spacing, apply_along
 
 
 def draw(random: np.random.Generator, axes: list[int], downsampling: list[float]) -> Record:
-    return {"axis": int(random.choice(axes)), "downsampling": random.uniform(*downsampling)}
+    return {
+        "axis": int(random.choice(axes)),
+        "downsampling": random.uniform(downsampling[0], downsampling[1]),
+    }
 
 
 def matrix(size: int, downsampling: float) -> np.ndarray:

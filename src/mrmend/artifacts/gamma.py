@@ -10,7 +10,7 @@ from mrmend.core.geometry import Spacing
 
 
 def draw(random: np.random.Generator, log_gamma: list[float]) -> Record:
-    return {"gamma": math.exp(random.uniform(*log_gamma))}
+    return {"gamma": math.exp(random.uniform(log_gamma[0], log_gamma[1]))}
 
 
 def apply(volume: torch.Tensor, spacing: Spacing, gamma: float) -> torch.Tensor:

@@ -16,7 +16,7 @@ def draw(
     return {
         "num_ghosts": int(random.integers(num_ghosts[0], num_ghosts[1], endpoint=True)),
         "axis": int(random.choice(axes)),
-        "intensity": random.uniform(*intensity),
+        "intensity": random.uniform(intensity[0], intensity[1]),
     }
 
 

@@ -9,8 +9,8 @@ from mrmend.core.geometry import Spacing
 
 def draw(random: np.random.Generator, mean: list[float], std: list[float]) -> Record:
     return {
-        "mean": random.uniform(*mean),
-        "std": random.uniform(*std),
+        "mean": random.uniform(mean[0], mean[1]),
+        "std": random.uniform(std[0], std[1]),
         "seed": int(random.integers(2**31)),
     }
 

@@ -14,7 +14,7 @@ def draw(random: np.random.Generator, num_spikes: list[int], intensity: list[flo
     count = random.integers(num_spikes[0], num_spikes[1], endpoint=True)
     return {
         "spikes_positions": random.random((count, 3)).tolist(),
-        "intensity": random.uniform(*intensity),
+        "intensity": random.uniform(intensity[0], intensity[1]),
     }
 
 

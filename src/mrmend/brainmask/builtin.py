@@ -1,6 +1,6 @@
 """The Brain Extraction Tool's algorithm (Smith 2002), with the constants of FSL's `bet2`.
 
-A sphere inside the brain grows outward until the intensity just inside it drops, and is kept smooth.
+A sphere inside the brain grows, smoothly, until the intensity just inside it drops.
 """
 
 import math

@@ -29,6 +29,7 @@ def apply_along(matrix: np.ndarray, volume: Array, axis: int) -> Array:
         weights, result = matrix.astype(volume.dtype), np.empty(shape, volume.dtype)
     else:
         weights, result = volume.new_tensor(np.ascontiguousarray(matrix)), volume.new_empty(shape)
+    out: Any
     if axis == 2:
         lines, out = volume.reshape(-1, volume.shape[2]), result.reshape(-1, shape[2])
     else:

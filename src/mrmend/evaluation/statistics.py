@@ -19,7 +19,7 @@ def corrupted(metrics: pd.DataFrame) -> pd.DataFrame:
 
 
 def subject_means(draws: pd.DataFrame, measure: str, by: str = "model") -> pd.DataFrame:
-    """`[subjects, models]`: means over scans, draws and repeats. A failed draw makes its mean NaN."""
+    """`[subjects, models]`: means over scans, draws and repeats; NaN if any of them failed."""
     groups = draws.groupby(["subject", by], sort=False)[measure]
     return groups.mean().where(groups.count() == groups.size()).unstack(sort=False)
 

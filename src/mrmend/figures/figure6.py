@@ -17,7 +17,7 @@ _PANEL_INCHES = 1.15
 
 
 def examples(draws: list[Record], count: int = _SCANS) -> list[Record]:
-    """Corrupted draws of different scans, picked by a hash and for variety, never by their scores."""
+    """Corrupted draws of different scans, picked by a hash and for variety, never by score."""
     pool = [draw for draw in draws if draw["model"] == UNCORRECTED and draw["applied"]]
     pool.sort(key=lambda draw: derive_seed("example", draw["scan"], draw["draw"]))
     chosen: list[Record] = []

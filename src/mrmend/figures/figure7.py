@@ -29,7 +29,8 @@ def draw_figure7(metrics: StrPath, floor: StrPath, about: About, output: StrPath
         "The grey band is BET's noise floor, 1 − median Dice under 0.01% noise.",
         *(["In parentheses: SD of the mean between repeats."] if about.repeats > 1 else []),
         *(
-            f"† {about.label(row.model)}, S = {row.resolution}: {row.failed} outputs were not finite, and have no PSNR."
+            f"† {about.label(row.model)}, S = {row.resolution}: "
+            f"{row.failed} outputs were not finite, and have no PSNR."
             for row in table[table.failed > 0].itertuples()
         ),
         about.text(),
@@ -85,7 +86,7 @@ def _gains(axes: Axes, draws: pd.DataFrame, models: list[str], band: float) -> N
             own.dice_gain,
             place + jitter,
             5,
-            palette[model],
+            color=palette[model],
             alpha=0.6,
             linewidths=0,
             rasterized=len(own) > 500,

@@ -14,8 +14,8 @@ def draw_gains(single: StrPath, about: About, output: StrPath) -> None:
     gains = artifact_gains(read_table(single))
     limit = max(1.0, float(np.nan_to_num(gains.abs().to_numpy()).max()))
     footer = (
-        "Mean over subjects of the PSNR gain over the corrupted input: blue helps, red harms. A blank "
-        f"cell had an output that was not finite. {about.text()}"
+        "Mean over subjects of the PSNR gain over the corrupted input: blue helps, red harms. "
+        f"A blank cell had an output that was not finite. {about.text()}"
     )
     with figure(
         output, len(about.resolutions) * (0.27 * len(about.labels) + 0.7), footer

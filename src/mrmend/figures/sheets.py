@@ -27,7 +27,8 @@ def draw_contact_sheet(conformed: Iterable[StrPath], about: About, output: StrPa
         for page in range(count):
             shown = scans[page * per_page : (page + 1) * per_page]
             rows = math.ceil(len(shown) / _COLUMNS)
-            footer = f"Page {page + 1} of {count}. Conformed scans; they may show faces. {about.cohort_text()}"
+            footer = f"Page {page + 1} of {count}. Conformed scans; they may show faces. "
+            footer += f"{about.cohort_text()}"
             with figure(output, 0.68 * rows + 0.1, footer, book=book) as canvas:
                 axes = canvas.add_subplot(xlim=(0, _COLUMNS), ylim=(rows, 0))
                 axes.set_axis_off()

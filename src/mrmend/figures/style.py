@@ -20,7 +20,7 @@ WIDTH_INCHES = 7.1  # Two columns of a journal: 180 mm.
 GREY = "#666666"
 _FOOTER_POINTS = 6.5
 _LINE_INCHES = 1.35 * _FOOTER_POINTS / 72
-_RC = {
+_RC: Any = {
     "font.size": 7.5,
     "font.family": "DejaVu Sans",
     "axes.titlesize": 8,
@@ -82,7 +82,7 @@ def figure(
 
 
 def colours(models: Iterable[str]) -> dict[str, Any]:
-    """seaborn's colour-blind palette. Figures also name or mark each model, so colour is never alone."""
+    """seaborn's colour-blind palette. Figures also name or mark each model."""
     palette = [c for index, c in enumerate(sns.color_palette("colorblind")) if index != 7]
     return dict(zip(models, cycle(palette), strict=False)) | {UNCORRECTED: GREY}
 

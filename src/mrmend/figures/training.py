@@ -21,8 +21,9 @@ _COSTS = {
 def draw_curves(curves: StrPath, about: About, output: StrPath) -> None:
     points, palette, marks = read_table(curves), colours(about.labels), markers(about.labels)
     footer = (
-        "One line a repeat. Validation is on fixed corrupted draws of the validation subjects. Losses "
-        f"of different objectives cannot be compared, so each is scaled to its own range. {about.text()}"
+        "One line a repeat. Validation is on fixed corrupted draws of the validation subjects. "
+        "Losses of different objectives cannot be compared, so each is scaled to its own range. "
+        f"{about.text()}"
     )
     with figure(output, 2.7 * len(about.resolutions), footer) as canvas:
         grid = canvas.subplots(len(about.resolutions), 2, squeeze=False)

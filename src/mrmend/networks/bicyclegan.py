@@ -7,6 +7,8 @@ from torch import Tensor, nn
 
 from mrmend.networks.layers import InstanceNorm, Restorer
 
+_CODE_SCALE = 0.1  # At full size, eight channels of unit noise drown one channel of mostly air.
+
 
 class Resampling(nn.Sequential):
     """One level of the U-Net: a 4³ convolution that halves or doubles the grid."""
@@ -45,7 +47,7 @@ class Generator(Restorer):
     def forward(self, volume: Tensor, code: Tensor | None = None) -> Tensor:
         if code is None:
             code = volume.new_zeros(len(volume), self.latent)
-        spread = code[..., None, None, None].expand(-1, -1, *volume.shape[2:])
+        spread = (_CODE_SCALE * code)[..., None, None, None].expand(-1, -1, *volume.shape[2:])
         prediction = self.predict(torch.cat([volume, spread.to(volume.dtype)], dim=1))
         return volume + prediction if self.input_skip else prediction
 

@@ -1,5 +1,7 @@
 """DenseNet (Huang et al. 2017): MONAI's 3D DenseNet-BC, with a decoder for its head."""
 
+from typing import Any
+
 from monai.networks.nets import densenet
 from torch import nn
 
@@ -15,7 +17,7 @@ class DenseNet(DecodedClassifier):
     blocks = (densenet._DenseLayer, DecoderStage)
 
     def __init__(self, growth: int, depths: list[int], input_skip: bool) -> None:
-        net = densenet.DenseNet(3, 1, 1, 2 * growth, growth, depths).features
+        net: Any = densenet.DenseNet(3, 1, 1, 2 * growth, growth, depths).features
         stages = [nn.Sequential(net.conv0, net.norm0, net.relu0, net.denseblock1)]
         channels = [(2 + depths[0]) * growth]
         for level, depth in enumerate(depths[1:], start=1):

@@ -1,5 +1,7 @@
 """U-Net (Ronneberger et al. 2015): MONAI's 3D network with residual units (Kerfoot et al. 2019)."""
 
+from typing import Any
+
 from monai.networks import nets
 from monai.networks.blocks import ResidualUnit
 from torch import Tensor
@@ -14,7 +16,7 @@ class UNet(Restorer):
 
     def __init__(self, width: int, levels: int, input_skip: bool) -> None:
         channels = [width * 2**level for level in range(levels + 1)]
-        net = nets.UNet(3, 1, 1, channels, [2] * levels, num_res_units=2)
+        net: Any = nets.UNet(3, 1, 1, channels, [2] * levels, num_res_units=2)
         # MONAI ends by normalising a single channel, which would fix the output's mean and
         # variance. The last transposed convolution alone gives the image.
         last = net.model[-1][0].conv

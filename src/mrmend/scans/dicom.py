@@ -33,7 +33,7 @@ _SECONDS = 600
 
 @dataclass(frozen=True)
 class Slice:
-    """What is needed from one file. `depths` places each of its frames along their normal, in mm."""
+    """What is needed from one file. `depths` places its frames along their normal, in mm."""
 
     file: File
     series: str
@@ -104,7 +104,7 @@ def _frame_depths(data: Any, frames: Any) -> list[float]:
     def group(frame: Any, name: str) -> Any:
         return (frame.get(name) or shared.get(name) or [{}])[0]
 
-    by_echo = defaultdict(list)
+    by_echo: dict[float, list[float]] = defaultdict(list)
     for frame in frames:
         if (
             group(frame, "MRImageFrameTypeSequence").get("ComplexImageComponent")
@@ -159,7 +159,8 @@ def to_nifti(slices: list[Slice], scratch: Path) -> Path:
     outputs = main_outputs(list(scratch.glob("scan*.nii")))
     if result.returncode or not outputs:
         raise UnusableScanError(
-            f"dcm2niix could not convert it (exit status {result.returncode}): a file may be truncated"
+            f"dcm2niix could not convert it (exit status {result.returncode}): "
+            "a file may be truncated"
         )
     if len(outputs) > 1:
         raise UnusableScanError(f"dcm2niix split the series into {len(outputs)} different volumes")

@@ -66,7 +66,7 @@ def take_inventory(files: list[File], download: Path) -> list[Image]:
             key: tuple[str, ...] = ("volume", formats.PAIR_SUFFIX.sub("", file.source))
         elif formats.DICOM_NAME.search(file.name):
             # ADNI spreads one series over several zips.
-            place = adni.get("image_id") or adni.get("series_id")
+            place = adni.get("image_id") or adni.get("series_id", "")
             key = ("dicom", adni["subject"], place) if adni else ("dicom", file.folder)
         else:
             key = ("other", file.source)

@@ -112,7 +112,7 @@ def _open(path: Path) -> Any:
     elif PAIR_SUFFIX.search(path.name):
         files, kinds = _pair(path), [nibabel.Nifti1Pair, nibabel.Nifti2Pair]
     # nibabel.load would guess the case of the extension, and miss `scan.Nii.Gz`.
-    with nibabel.openers.ImageOpener(files.get("header", path)) as file:
+    with nibabel.openers.ImageOpener(str(files.get("header", path))) as file:
         start = file.read(540)
     for kind in kinds:
         if kind is nibabel.MGHImage or kind.header_class.may_contain_header(start):

@@ -151,7 +151,7 @@ def _acquisitions(images: list[Image]) -> list[list[Image]]:
 
 
 def _share_quality(members: list[Image]) -> None:
-    """Tables rate the original, and its rating and field strength hold for what was made from it."""
+    """Tables rate the original, whose rating and field strength hold for its derivatives."""
     shared: dict[str, Any] = {}
     for image in sorted(members, key=lambda image: image.facts.get("quality") == "fail"):
         keys = ("quality", "quality_table", "field_strength")

@@ -27,7 +27,8 @@ def split(scans: list[Record]) -> list[Record]:
     if len(sides) < len(SIDES):
         raise MrmendError(
             f"Training, validation and testing need 3 subjects, but there are {len(sides)}: "
-            f"{', '.join(sides)}. If these are more people, set `sample_sheet` or `subject_pattern`."
+            f"{', '.join(sides)}. If these are more people, set `sample_sheet` or "
+            "`subject_pattern`."
         )
     for side in reversed(SIDES):
         if side not in sides.values():

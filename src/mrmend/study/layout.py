@@ -95,6 +95,12 @@ class Study:
 
     # Stores
 
+    def converted_store(self) -> str:
+        return f"{self.work}/scans"
+
+    def reconstructed_store(self, model: str, size: int) -> str:
+        return f"{self.work}/reconstructed/{model}-{size}"
+
     def conformed_store(self, size: int) -> str:
         return f"{self.work}/conformed-{size}-{self.conform_key(size)}"
 
@@ -106,6 +112,10 @@ class Study:
         return f"{self.work}/models/{model}-{size}-{key}"
 
     # Manifests. A run is a model, a resolution and a repeat.
+
+    def downloaded(self) -> list[str]:
+        """The manifest of the rule that makes or fetches the cohort, if one does."""
+        return [f"{self.work}/{self.settings['data']}.json"] if self.fetched else []
 
     def runs(
         self, size: int | None = None, first_repeat: bool = False
@@ -150,7 +160,7 @@ class Study:
         }
 
     def forget_missing(self) -> None:
-        """Remove the manifests that list a deleted file, so that it is rebuilt when it is needed."""
+        """Remove the manifests that list a deleted file, so that it is rebuilt when needed."""
         exists = cache(os.path.exists)
         for manifest in self._manifests_on_disk():
             try:
@@ -165,7 +175,7 @@ class Study:
                 manifest.unlink(missing_ok=True)
 
     def _manifests_on_disk(self) -> Iterator[Path]:
-        yield from (Path(self.work, "download.json"), Path(self.jobs, "cohort.json"))
+        yield from (*map(Path, self.downloaded()), Path(self.jobs, "cohort.json"))
         for stage in (
             "convert",
             "conform",

@@ -17,7 +17,7 @@ _RESERVED = ("class", "base", "label", "objective", *_OVERRIDES)
 
 @dataclass(frozen=True)
 class Model:
-    """`options` is its entry under `networks`. `code` is a hash of its network's and objective's."""
+    """`options` is its entry under `networks`. `code` hashes its network and objective."""
 
     name: str
     label: str

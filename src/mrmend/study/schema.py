@@ -1,5 +1,6 @@
 """Give settings the types that the schema asks for, and refuse those that it does not allow."""
 
+import json
 import re
 from typing import Any
 
@@ -47,6 +48,11 @@ def validate(settings: Record, schema: Record) -> None:
     validator = Draft202012Validator(schema, format_checker=FormatChecker(["regex"]))
     if error := best_match(validator.iter_errors(settings)):
         raise _explained(error)
+    for key, value in settings.items():
+        try:
+            json.dumps(value, allow_nan=False)
+        except (TypeError, ValueError) as error:
+            raise MrmendError(f"Invalid `{key}`: {error}.") from error
     for name, artifact in settings["artifacts"].items():
         for key, value in artifact.items():
             if isinstance(value, list) and key != "axes" and value[0] > value[1]:
@@ -57,7 +63,7 @@ def _explained(error: ValidationError) -> MrmendError:
     where = ".".join(str(part) for part in error.absolute_path if isinstance(part, str))
     rule: Any = error.schema
     if error.validator == "additionalProperties":
-        wrong = next(key for key in error.instance if key not in rule["properties"])  # type: ignore[union-attr]
+        wrong = next(key for key in error.instance if key not in rule["properties"])
         return unknown_choice(
             f"key in `{where}`:" if where else "config key", wrong, rule["properties"]
         )

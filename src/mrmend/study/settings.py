@@ -73,7 +73,7 @@ def merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> Record:
 
 
 def at(settings: Any, resolution: int) -> Any:
-    """From each value like `{64: a, 128: b}`, take that of the largest resolution up to this one."""
+    """Of each value like `{64: a, 128: b}`, take that of the largest resolution up to this."""
     if _by_resolution(settings):
         sizes = sorted(settings, key=int)
         return settings[next((s for s in reversed(sizes) if int(s) <= resolution), sizes[0])]

@@ -9,7 +9,7 @@ from mrmend.training.objective import Batch, Loss, Objective
 
 
 class BicycleGan(Objective):
-    """`image`, `code` and `kl` weigh the two L1 losses and the KL term against the adversarial ones.
+    """`image`, `code` and `kl` weigh the two L1 losses and the KL term against the GAN losses.
 
     Each path has its own two-scale discriminator. The loss on the recovered code trains the
     generator alone, or the encoder would help it to hide the code in the image.

@@ -53,7 +53,7 @@ class Feed:
                 yield self._batch(samples)
 
     def validation(self) -> Iterator[Batch]:
-        """The same corrupted draws every time. Each artifact in turn is added to a Bernoulli draw."""
+        """The same draws every time: Bernoulli draws, with each artifact in turn added."""
         scans, settings = self.sides["validation"], self.recipe.artifacts
         used = [name for name in NAMES if settings[name]["probability"] > 0]
         for draw in range(self.recipe.validation_draws):

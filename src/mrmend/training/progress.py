@@ -13,7 +13,7 @@ _IMPROVING_DB = 0.1
 
 @dataclass
 class Progress:
-    """The part of a checkpoint that is not tensors. `curve` has one row for each stretch of steps."""
+    """The part of a checkpoint that is not tensors. `curve` has a row for each stretch of steps."""
 
     step: int = 0
     seconds: float = 0.0
@@ -25,7 +25,7 @@ class Progress:
     curve: list[Record] = field(default_factory=list)
 
     def fraction(self, recipe: Recipe) -> float:
-        """The share of the budget that is spent. Under `minutes`, the last validation is set aside."""
+        """The share of the budget that is spent; of `minutes`, less time for a last validation."""
         if recipe.minutes is None:
             return self.step / (recipe.steps or 1)
         reserve = self.validation_seconds / max(1, self.validations)
@@ -55,7 +55,7 @@ class Progress:
         return max(rows, key=lambda row: row["validation_psnr"], default=None)
 
     def still_improving(self) -> bool:
-        """Whether the last third of the budget gained over 0.1 dB, or nothing earlier was scored."""
+        """Whether the last third of the budget gained over 0.1 dB, or has the only scores."""
         best, earlier = self.best(), self.best(before=2 / 3)
         if best is None or earlier is None:
             return best is not None
