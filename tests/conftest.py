@@ -1,0 +1,68 @@
+import logging
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from mrmend.cli import main
+from mrmend.scans.conform import conform
+from mrmend.scans.io import write_volume
+from mrmend.scans.phantom import phantom
+from mrmend.scans.volume import Volume
+
+torch.set_num_threads(1)  # Tests run side by side.
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda") and not torch.cuda.is_available():
+        pytest.skip("no CUDA device")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not os.environ.get("MRMEND_TEST_DATA"):
+        pytest.skip("MRMEND_TEST_DATA is not set")
+    return Path(os.environ["MRMEND_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def head():
+    """A synthetic head with 4 mm voxels, in RAS order."""
+    volume, _ = phantom(0, voxel_mm=4)
+    return Volume(volume.voxels.astype(np.float32), volume.affine)
+
+
+@pytest.fixture(scope="session")
+def conformed(tmp_path_factory):
+    """The records of five heads at 32³, as the conform stage gives them."""
+    folder, records = tmp_path_factory.mktemp("conformed"), []
+    for index, side in enumerate(["train", "train", "train", "validation", "test"]):
+        volume, _ = phantom(index, voxel_mm=6)
+        path = folder / f"{index}.nii"
+        write_volume(path, conform(Volume(volume.voxels.astype(np.float32), volume.affine), 32))
+        records.append(
+            {"scan": f"scan{index}", "key": str(index), "split": side, "clean": str(path)}
+        )
+    return records
+
+
+@pytest.fixture
+def mrmend(monkeypatch, capsys):
+    """Run the command line in this process. Gives the exit status and all that was printed."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["mrmend", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, "".join(capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def messages(caplog):
+    caplog.set_level(logging.DEBUG, "mrmend")
+    return caplog

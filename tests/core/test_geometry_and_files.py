@@ -1,0 +1,47 @@
+import hashlib
+
+import numpy as np
+import pytest
+import torch
+from support import read_tsv
+
+from mrmend.core.files import atomic, write_tsv
+from mrmend.core.geometry import apply_along, interpolation_matrix
+from mrmend.core.hashing import derive_seed
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, torch.from_numpy])
+@pytest.mark.parametrize("axis", range(3))
+def test_a_banded_product_equals_the_dense_one(axis, wrap):
+    random = np.random.default_rng(axis)
+    volume = random.random((70, 45, 66), np.float32)
+    matrix = np.triu(np.tril(random.random((110, volume.shape[axis])), 3), -3)
+    expected = np.moveaxis(np.tensordot(matrix, volume, (1, axis)), 0, axis)
+    np.testing.assert_allclose(apply_along(matrix, wrap(volume), axis), expected, atol=1e-5)
+
+
+def test_interpolation_reproduces_a_parabola_and_damps_what_would_alias():
+    line, positions = np.arange(40.0), np.linspace(5, 30, 17)
+    np.testing.assert_allclose(interpolation_matrix(positions, 40) @ line**2, positions**2)
+    stripes = (-1.0) ** line
+    assert np.abs(interpolation_matrix(np.arange(8, 32, 2.0), 40, 2) @ stripes).max() < 0.01
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
+    (path := tmp_path / "a.nii.gz").write_text("old")
+    with pytest.raises(OSError), atomic(path) as partial:
+        partial.write_text("half")
+        raise OSError
+    assert path.read_text() == "old"
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_text_stays_text_in_tables(tmp_path):
+    write_tsv(tmp_path / "t.tsv", "abc", [{"a": "=1+1", "b": 'x\t"y"\nz', "c": -0.5}])
+    assert read_tsv(tmp_path / "t.tsv") == [{"a": "'=1+1", "b": 'x\t"y"\nz', "c": "-0.5"}]
+
+
+def test_seeds_never_change():
+    """Stored test sets and splits depend on this value, which is SHA-256 of the JSON list."""
+    expected = hashlib.sha256(b'["split", "IXI012"]').hexdigest()[:15]
+    assert derive_seed("split", "IXI012") == int(expected, 16)

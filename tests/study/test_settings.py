@@ -1,0 +1,150 @@
+import re
+import tomllib
+
+import pytest
+
+from mrmend.artifacts import DEFAULTS
+from mrmend.core.errors import MrmendError
+from mrmend.networks import REGISTRY
+from mrmend.study import memory
+from mrmend.study.layout import Study
+from mrmend.study.settings import PIPELINE, read_config, resolve
+from mrmend.study.sources import source_digest
+
+
+@pytest.fixture(autouse=True)
+def in_a_fresh_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_the_config_agrees_with_the_library():
+    settings = resolve({})
+    assert settings["artifacts"] == DEFAULTS
+    assert settings["models"] == list(settings["networks"]) == list(REGISTRY)
+
+
+def test_the_environment_lists_what_the_package_needs():
+    needed = tomllib.loads((PIPELINE / "pyproject.toml").read_text())["project"]["dependencies"]
+    *conda, pip = read_config(PIPELINE / "envs" / "mrmend.yaml")["dependencies"]
+    assert set(needed) <= {*pip["pip"], *(name.removeprefix("py") for name in conda)}
+
+
+def test_demo_sizes_apply_to_the_demo_alone_and_beneath_the_users():
+    demo, real = resolve({"steps": 7}), resolve({"data": "."})
+    assert (demo["resolutions"], demo["steps"], real["resolutions"]) == ([64], 7, [128])
+    assert demo["networks"]["vnet"]["width"] < real["networks"]["vnet"]["width"]
+
+
+def test_command_line_text_gets_its_types():
+    settings = resolve(
+        {
+            "data": 2024,
+            "models": "g2l, swin",
+            "resolutions": ["32"],
+            "include": 12,
+            "minutes": "null",
+        }
+        | {"networks": {"g2l": {"learning_rate": "1e-4", "layers": "2", "checkpointing": "True"}}}
+    )
+    assert (settings["models"], settings["resolutions"], settings["include"]) == (
+        ["g2l", "swin"],
+        [32],
+        ["12"],
+    )
+    assert settings["data"].endswith("/2024")
+    options = settings["networks"]["g2l"]
+    assert (options["learning_rate"], options["layers"], options["checkpointing"]) == (
+        1e-4,
+        2,
+        True,
+    )
+    assert settings["networks"]["swin"]["layers"] == 4
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"stpes": 1}, "Did you mean 'steps'? Valid choices: data, models"),
+        ({"models": ["gl2"]}, "Valid choices: g2l, swin, resnet"),
+        ({"bet_engine": "FSL6"}, "Valid choices: builtin, fsl"),
+        ({"training": {"batchsize": 1}}, "Did you mean 'batch_size'"),
+        ({"artifacts": {"blurr": {}}}, "Did you mean 'blur'"),
+        ({"artifacts": {"noise": {"std": [1, 0]}}}, "[low, high]"),
+        ({"networks": {"unet": {"widht": 2}}}, "Did you mean 'width'"),
+        ({"networks": {"unet": {"width": "wide"}}}, "networks.unet.width"),
+        ({"networks": {"u_net": {"width": 2}}}, "Did you mean 'unet'"),
+        ({"networks": {"cyclegan": {"objective": {"cylce": 1}}}}, "Did you mean 'cycle'"),
+        ({"networks": {"g2l": {"residual": "triple"}}}, "Valid choices: single, double"),
+        ({"resolutions": 128, "networks": {"g2l": {"window": 4}}}, "disconnected"),
+        ({"resolutions": 100}, "multiple of 32"),
+        ({"steps": 0}, "`steps`"),
+        ({"minutes": float("nan")}, "`minutes`"),
+        ({"subject_pattern": "("}, "regex"),
+        ({"data": "nowhere"}, "no folder"),
+        (
+            {"models": "x", "networks": {"x": {"class": "no_such_module:X"}}},
+            "Cannot find the module",
+        ),
+    ],
+)
+def test_mistakes_are_refused_with_the_choices(given, message):
+    with pytest.raises(MrmendError, match=re.escape(message)):
+        Study(resolve(given))
+
+
+def test_the_papers_config():
+    paper = read_config(PIPELINE / "config" / "paper.yaml")
+    with pytest.raises(MrmendError, match="data=FOLDER"):
+        resolve(paper)
+    study = Study(resolve(paper | {"data": "."}))
+    assert (study.resolutions, study.settings["bet_engine"]) == ([128, 256], "fsl")
+    for model, size, repeat in study.runs():
+        recipe = study.recipe(model, size, repeat)
+        keys = ("learning_rate", "betas", "batch_size", "accumulation", "schedule")
+        assert [recipe[key] for key in keys] == [1e-4, [0.9, 0.999], 256 // size, 8, "constant"]
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        (
+            {"networks": {"g2l": {"layers": 2}}},
+            {("train", "g2l"), ("reconstruct", "g2l"), ("score", "g2l")},
+        ),
+        ({"bet_engine": "fsl"}, {("score", "g2l"), ("score", "unet")}),
+        ({"draws": 9}, {(stage, m) for stage in ("reconstruct", "score") for m in ("g2l", "unet")}),
+        ({"repeats": 3, "models": ["unet", "g2l"], "networks": {"g2l": {"label": "Other"}}}, set()),
+    ],
+)
+def test_a_change_reaches_only_what_depends_on_it(change, expected):
+    before, after = Study(resolve({})), Study(resolve(change))
+    jobs = [
+        (stage, model) for stage in ("train", "reconstruct", "score") for model in ("g2l", "unet")
+    ]
+    assert {
+        job for job in jobs if before.manifest(*job, 64) != after.manifest(*job, 64)
+    } == expected
+
+
+def test_editing_a_network_or_its_helper_changes_its_hash_but_a_comment_does_not(
+    tmp_path, monkeypatch
+):
+    monkeypatch.syspath_prepend(tmp_path)
+    hashes = []
+    for helper, comment in [("A = 1", ""), ("A = 1", '"""Words."""  # More.'), ("A = 22", "")]:
+        (tmp_path / "own_helper.py").write_text(helper)
+        (tmp_path / "own_net.py").write_text(f"{comment}\nimport torch\nfrom own_helper import A\n")
+        hashes.append(source_digest(["own_net:Net"]))
+    assert hashes[0] == hashes[1] != hashes[2]
+
+
+def test_what_a_folder_remembers():
+    memory.remember(study := {"data": "/scans", "minutes": 5, "models": ["g2l"]})
+    assert memory.recall({}, from_file=False) == (study, study)
+    assert memory.recall({"steps": 9}, from_file=False)[0] == {
+        "data": "/scans",
+        "steps": 9,
+        "models": ["g2l"],
+    }
+    assert memory.recall({"draws": 2}, from_file=True)[0] == {"data": "/scans", "draws": 2}
+    assert memory.recall({"data": "demo"}, from_file=False) == ({"data": "demo"}, {})

@@ -1,0 +1,91 @@
+"""Small models, and made-up downloads."""
+
+import csv
+import zipfile
+from dataclasses import replace
+
+import nibabel
+import numpy as np
+
+from mrmend.scans.convert import convert
+from mrmend.scans.demo import dicom_series
+from mrmend.scans.volume import Volume
+from mrmend.study.models import models_of
+from mrmend.study.settings import resolve
+from mrmend.training.recipe import Recipe
+
+SMALL = {
+    "g2l": {"embedding": 64, "layers": 2},
+    "swin": {"embedding": 64, "layers": 2},
+    "resnet": {"width": 8, "depths": [1, 1, 1, 1]},
+    "densenet": {"growth": 4, "depths": [1, 2, 2, 1]},
+    "vnet": {"width": 2},
+    "unet": {"width": 8, "levels": 2},
+    "mobilenet": {"multiplier": 0.25},
+    "cyclegan": {"width": 8, "depth": 1, "objective": {"width": 4, "history": 2}},
+    "bicyclegan": {"width": 8, "levels": 3, "objective": {"width": 2}},
+}
+AFFINE = np.diag([16.0, 15.0, 14.0, 1.0])
+STAMP = "2011-06-02_07_58_50.0"
+
+
+def small_recipe(model, **changes):
+    training = {"validations": 2, "validation_draws": 2}
+    settings = resolve(
+        {"data": "ixi", "resolutions": 32, "steps": 4, "networks": SMALL, "training": training}
+    )
+    return replace(Recipe(**models_of(settings)[model].recipe(settings, 32, 0)), **changes)
+
+
+def voxels(seed):
+    return np.random.default_rng(seed).integers(0, 900, (12, 14, 16)).astype(np.int16)
+
+
+def save(path, seed=0):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    nibabel.save(nibabel.Nifti1Image(voxels(seed), AFFINE), path)
+    return path
+
+
+def save_dicom(folder, seed=0, description="MPRAGE", patient="", name="{}.dcm"):
+    folder.mkdir(parents=True, exist_ok=True)
+    series = dicom_series(Volume(voxels(seed), AFFINE), patient, description, f"series {seed}")
+    paths = []
+    for number, content in enumerate(series, start=1):
+        paths.append(folder / name.format(number))
+        paths[-1].write_bytes(content)
+    return paths
+
+
+def save_adni(root, subject, description, series, image, leaf="I", stamp=STAMP):
+    folder = (
+        root
+        / "ADNI"
+        / subject
+        / description
+        / stamp
+        / (f"I{image}" if leaf == "I" else f"S{series}")
+    )
+    return save(
+        folder / f"ADNI_{subject}_MR_{description}_Br_20070319113623975_S{series}_I{image}.nii",
+        image,
+    )
+
+
+def zip_files(archive, root, paths):
+    archive.parent.mkdir(parents=True, exist_ok=True)
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as file:
+        for path in paths:
+            file.write(path, path.relative_to(root))
+
+
+def read_tsv(path):
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file, delimiter="\t"))
+
+
+def converted(download, output, **settings):
+    """Convert. Gives scans.tsv's rows by image id, and skipped.tsv's reasons by source."""
+    convert(download, output, resolve({"data": str(download), **settings}), threads=2)
+    scans = {row["image_id"]: row for row in read_tsv(output / "scans.tsv")}
+    return scans, {row["source"]: row["reason"] for row in read_tsv(output / "skipped.tsv")}

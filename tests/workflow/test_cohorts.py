@@ -1,0 +1,68 @@
+"""The workflow on folders of scans, on a download, and with FSL."""
+
+import os
+
+import pytest
+import scripted_fsl
+from support import read_tsv, save
+from tar_server import serving, tar_of
+
+from mrmend.scans.io import write_volume
+from mrmend.scans.phantom import phantom
+
+SMALL = ("models=swin", "resolutions=32", "steps=2", "draws=2")
+
+
+@pytest.mark.parametrize(
+    ("setting", "choice"), [("modles=g2l", "models"), ("models=[gl2]", "bicyclegan")]
+)
+def test_a_misspelling_stops_before_any_job(setting, choice, tmp_path, snakemake):
+    output, jobs = snakemake(tmp_path, "--config", setting, status=1)
+    assert (choice in output, "Traceback" in output, jobs) == (True, False, {})
+
+
+def test_the_ixi_config_downloads_its_data(tmp_path, snakemake):
+    members = {
+        f"IXI{n:03}-HH-1-T1.nii.gz": save(tmp_path / "a.nii.gz", n).read_bytes() for n in range(5)
+    }
+    with serving(tar_of(members)) as (url, _):
+        snakemake(
+            tmp_path,
+            "results/split.tsv",
+            "--configfile",
+            "config/ixi.yaml",
+            "--config",
+            f"ixi_url={url}",
+        )
+    assert [row["subject"] for row in read_tsv(tmp_path / "results/split.tsv")] == [
+        f"IXI{n:03}" for n in range(5)
+    ]
+
+
+def test_no_usable_scan_is_a_plain_error(tmp_path, snakemake):
+    save(tmp_path / "scans" / "a_T2w.nii")
+    output, _ = snakemake(tmp_path, "results/figure7.pdf", "--config", "data=scans", status=1)
+    assert "No usable scan" in output
+    assert "Traceback" not in output
+
+
+def test_a_folder_of_scans_with_fsl(tmp_path, snakemake):
+    data = tmp_path / "my {scans} (é) $HOME"
+    for seed in range(4):
+        write_volume(data / f"sub-{seed // 2}{seed}_ses-1.nii.gz", phantom(seed, voxel_mm=6)[0])
+    (data / "sub-9.nii.gz").touch()
+    path = f"{scripted_fsl.install(tmp_path / 'fsl')}:{os.environ['PATH']}"
+    arguments = ("results/figure7.pdf", "--config", f"data={data}", "bet_engine=fsl", *SMALL)
+    output, _ = snakemake(
+        tmp_path, *arguments, PATH=path, FSLDIR=str(tmp_path / "fsl"), BET_ACT="crash"
+    )
+    assert "4 scans converted, 1 skipped" in output
+    metrics = read_tsv(tmp_path / "results/metrics.tsv")
+    assert {(row["dice"], row["bet_failed"]) for row in metrics} == {("0", "True")}
+    assert not snakemake(tmp_path, "results/figure7.pdf")[1]
+
+    write_volume(data / "sub-5.nii.gz", phantom(5, voxel_mm=6)[0])
+    before = {path: path.stat().st_mtime_ns for path in tmp_path.glob("work/*/scans/nifti/*")}
+    snakemake(tmp_path, "results/split.tsv")
+    assert len(read_tsv(tmp_path / "results/split.tsv")) == 5
+    assert before == {path: path.stat().st_mtime_ns for path in before}
