@@ -32,7 +32,7 @@ training:
   mixed_precision: true
   checkpointing: false  # recompute activations, which saves memory and costs time
   validations: 8
-  validation_draws: 32
+  validation_draws: {32: 32, 128: 16}
 
 tuning:               # under `tune`, and for any model that has no `learning_rate`
   rates: [3.0e-4, 1.0e-3, 3.0e-3, 1.0e-2]
@@ -40,7 +40,7 @@ tuning:               # under `tune`, and for any model that has no `learning_ra
 
 # A value like {64: a, 128: b} depends on the resolution. docs/models.md explains each key.
 networks:
-  g2l: &transformer
+  g2l:
     learning_rate: 1.0e-3
     patch: {32: 4, 256: 8}
     window: {32: 4, 96: 8}
@@ -49,14 +49,22 @@ networks:
     heads: {32: 2, 256: 8}
     residual: single      # the paper's Eq. 3; or double, as in Swin
     output_norm: before   # the last projection; or after, as printed
-  swin: *transformer
+  swin:                   # keep it the same as g2l, so that only their windows differ
+    learning_rate: 1.0e-3
+    patch: {32: 4, 256: 8}
+    window: {32: 4, 96: 8}
+    embedding: {32: 96, 256: 512}
+    layers: 4
+    heads: {32: 2, 256: 8}
+    residual: single
+    output_norm: before
   resnet: {learning_rate: 3.0e-3, width: 16, depths: [2, 2, 2, 2], input_skip: false}
-  densenet: {learning_rate: 3.0e-3, growth: 8, depths: [2, 4, 6, 4], input_skip: false}
-  vnet: {learning_rate: 3.0e-3, width: 4, input_skip: false}
-  unet: {learning_rate: 3.0e-3, width: 16, levels: 3, input_skip: false}
+  densenet: {learning_rate: 1.0e-2, growth: 8, depths: [2, 4, 6, 4], input_skip: false}
+  vnet: {learning_rate: 1.0e-2, width: 4, input_skip: false}
+  unet: {learning_rate: 1.0e-2, width: 16, levels: 3, input_skip: false}
   mobilenet: {learning_rate: 3.0e-3, multiplier: 0.5, input_skip: false}
   cyclegan:
-    learning_rate: 3.0e-3
+    learning_rate: 1.0e-3
     betas: [0.5, 0.999]
     width: 8
     depth: 4
@@ -64,7 +72,7 @@ networks:
     input_skip: false
     objective: {width: 8, cycle: 100.0, identity: 50.0, history: 8}
   bicyclegan:
-    learning_rate: 1.0e-3
+    learning_rate: 3.0e-3
     betas: [0.5, 0.999]
     width: 16
     levels: 4
@@ -94,7 +102,7 @@ patterns:
   # and none of these two lists. A plain NIfTI file is judged by the first list alone.
   other_contrast:
     - 'flair'
-    - '(\b|3d)t2(w|star|\b)|\bpdw?\b|\bswi\b|\bmra\b'
+    - '(\b|3d)t2(w|star|\b)|\bpdw\b|(?<= )pd$|\bswi\b|\bmra\b'
     - '\b(dti|dwi|adc)\d*\b|diffusion'
     - 'fc?mri|\bbold\b'
     - '\b(pc?)?asl\b|perfusion'

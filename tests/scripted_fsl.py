@@ -16,7 +16,7 @@ if act == "silent" or " " in os.getcwd() + source + target or os.path.exists(sou
 image = nibabel.load(source)
 voxels = image.get_fdata()
 assert nibabel.aff2axcodes(image.affine) == ("R", "A", "S")
-if act == "crash" or not voxels.any():
+if act == "crash" or (act == "fussy" and voxels.min() < 0) or not voxels.any():
     sys.exit("bet2: Segmentation fault")
 mask = {{"huge": voxels > -1e9, "empty": voxels > 1e9}}.get(act, voxels > 0.55 * voxels.max())
 for name, content in ((target, voxels * mask), (target.replace(".nii", "_mask.nii"), mask)):

@@ -28,6 +28,7 @@ def subjects(scans):
         ("p1/p1_rescan", "p1"),
         ("siteA/001", "siteA_001"),
         ("scan1", "scan1"),
+        ("cohort.zip/scan_001", "cohort_001"),
     ],
 )
 def test_subjects_are_guessed_from_paths(path, subject):
@@ -74,6 +75,7 @@ def test_a_plain_folder_with_awkward_names(tmp_path):
         "=1+1.mgz",
         "头.nii",
         "phantom_t2_T1.nii",
+"PD/PD_001.nii",
     ]
     for seed, name in enumerate([*wanted, "p_T2w.nii", "p_brainmask.nii", "FLAIR/p.nii"]):
         save(root / name, seed)

@@ -96,7 +96,14 @@ def saving(data, affine=AFFINE):
     return lambda path: nibabel.Nifti1Image(data, affine).to_filename(path)
 
 
+def flipped(path):
+    content = bytearray(gzip.compress(nibabel.Nifti1Image(VOXELS, AFFINE).to_bytes(), 0))
+    content[3000] ^= 1
+    path.write_bytes(content)
+
+
 REFUSED = {
+    "is damaged": flipped,
     "time series": saving(np.stack([VOXELS] * 3, axis=-1)),
     "not a 3D volume": saving(VOXELS[:, :, 0]),
     "no orientation": lambda path: with_codes(0, 0).to_filename(path),

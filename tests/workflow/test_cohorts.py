@@ -10,7 +10,7 @@ from tar_server import serving, tar_of
 from mrmend.scans.io import write_volume
 from mrmend.scans.phantom import phantom
 
-SMALL = ("models=swin", "resolutions=32", "steps=2", "draws=2")
+SMALL = ("models=swin", "resolutions=32", "steps=2", "draws=6")
 
 
 @pytest.mark.parametrize(
@@ -53,12 +53,16 @@ def test_a_folder_of_scans_with_fsl(tmp_path, snakemake):
     (data / "sub-9.nii.gz").touch()
     path = f"{scripted_fsl.install(tmp_path / 'fsl')}:{os.environ['PATH']}"
     arguments = ("results/figure7.pdf", "--config", f"data={data}", "bet_engine=fsl", *SMALL)
-    output, _ = snakemake(
-        tmp_path, *arguments, PATH=path, FSLDIR=str(tmp_path / "fsl"), BET_ACT="crash"
-    )
+    fsl = {"PATH": path, "FSLDIR": str(tmp_path / "fsl")}
+    output, _ = snakemake(tmp_path, *arguments, **fsl, BET_ACT="crash", status=1)
+    assert "fails even on a synthetic head" in output
+
+    output, _ = snakemake(tmp_path, *arguments, **fsl, BET_ACT="fussy")
     assert "4 scans converted, 1 skipped" in output
     metrics = read_tsv(tmp_path / "results/metrics.tsv")
-    assert {(row["dice"], row["bet_failed"]) for row in metrics} == {("0", "True")}
+    # The network's outputs have negative voxels, on which this `bet` crashes.
+    assert {(r["dice"], r["bet_failed"]) for r in metrics if r["model"] == "swin"} == {("0", "True")}
+    assert {(r["dice"], r["bet_failed"]) for r in metrics if r["artifacts"] == "none"} >= {("1", "False")}
     assert not snakemake(tmp_path, "results/figure7.pdf")[1]
 
     write_volume(data / "sub-5.nii.gz", phantom(5, voxel_mm=6)[0])

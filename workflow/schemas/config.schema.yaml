@@ -49,7 +49,7 @@ properties:
         propertyNames: *resolution
         additionalProperties: {type: boolean}
       validations: *count
-      validation_draws: *count
+      validation_draws: *count_by_resolution
 
   tuning:
     type: object

@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from mrmend.brainmask.strip import CROP_MM, strip
-from mrmend.core.errors import UnusableScanError
+from mrmend.core.errors import MrmendError, UnusableScanError
 from mrmend.core.files import Record, StrPath, read_json, write_json
 from mrmend.core.hashing import derive_seed
 from mrmend.core.head import lowest_plane
 from mrmend.scans.io import read_volume, write_volume
+from mrmend.scans.phantom import phantom
 from mrmend.scans.volume import Volume
 
 logger = logging.getLogger(__name__)
@@ -51,12 +52,21 @@ def _stored(scan: Record, path: str, engine: str, tag: str, noise: float = 0.0) 
         volume, head = read_volume(path), read_volume(scan["head"])
         if noise:
             random = np.random.default_rng(derive_seed("floor", scan["scan"]))
-            # Relative noise leaves a zero background at zero, and so BET's thresholds in place.
-            volume.voxels[:] *= 1 + noise * random.standard_normal(volume.voxels.shape)
+            volume.voxels[:] += noise * random.standard_normal(volume.voxels.shape)
         try:  # The crop comes from the clean scan's head, so it is the same for all its draws.
             mask = strip(volume, engine, lowest_plane(head.voxels, head.spacing[2], CROP_MM))
         except UnusableScanError as error:
             logger.debug("BET failed on %s: %s", path, error)
+            if path == scan["clean"] and not noise:
+                _check_engine(engine)
             mask = Volume(np.zeros(volume.voxels.shape, bool), volume.affine)
         write_volume(target, mask)
     return str(target)
+
+
+def _check_engine(engine: str) -> None:
+    """Failed masks are stored for good, so a broken install must not pass for a difficult scan."""
+    try:
+        strip(phantom(0, voxel_mm=4)[0], engine)
+    except UnusableScanError as error:
+        raise MrmendError(f"The {engine} engine fails even on a synthetic head: {error}.") from error

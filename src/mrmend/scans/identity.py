@@ -14,7 +14,7 @@ _KNOWN_IDS = (
 # Words that tell a person's scans apart, or that say nothing about who was scanned.
 _NOT_A_NAME = re.compile(
     r"(?<![^\W_])(?:(?:ses|acq|rec|run)-[^\W_]+"
-    r"|(?:session|ses|visit|run|scan|series|repeat|rep|tp|timepoint|wave)[-_ ]?\d+"
+    r"|(?:session|ses|visit|run|scan|series|repeat|rep|tp|timepoint|wave)[-_ ]?\d\d?"
     r"|t1w?|mp-?rage|mpr|spgr|anat|mri?|head|brain|scans?|images?|raw|orig|data|nifti|nii|dicom|dcm"
     r"|baseline|follow-?up|retest|repeat|rescan|pre|post|copy|zip|\(\d+\)"
     r"|(?:19|20)\d\d-?[01]\d-?[0-3]\d)(?![^\W_])",

@@ -4,12 +4,15 @@ import logging
 import math
 import re
 import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import nibabel
 import numpy as np
 from nibabel.filebasedimages import ImageFileError
+from nibabel.openers import ImageOpener
 from nibabel.spatialimages import HeaderDataError
 
 from mrmend.core.errors import MrmendError, UnusableScanError
@@ -23,6 +26,7 @@ logging.getLogger("nibabel.global").setLevel(logging.CRITICAL)
 
 MAX_VOXELS = 2**28
 MIN_SLICES = 8
+_TRAILER_BYTES = 2**20
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for metres and microns.
 _DAMAGE = (ImageFileError, HeaderDataError, EOFError, OSError, ValueError, KeyError, zlib.error)
 
@@ -30,12 +34,11 @@ _DAMAGE = (ImageFileError, HeaderDataError, EOFError, OSError, ValueError, KeyEr
 def read_volume(path: StrPath) -> Volume:
     """Read a volume as float32, whatever its values. Its header is checked before its voxels."""
     try:
-        image = _open(Path(path))
-        shape = checked_shape(image.shape)
-        affine = _checked_affine(image, shape)
-        if image.get_data_dtype().kind not in "iuf":
-            raise UnusableScanError("its voxels are complex or RGB, not intensities")
-        with np.errstate(over="ignore", invalid="ignore"):
+        with _opened(Path(path)) as image, np.errstate(over="ignore", invalid="ignore"):
+            shape = checked_shape(image.shape)
+            affine = _checked_affine(image, shape)
+            if image.get_data_dtype().kind not in "iuf":
+                raise UnusableScanError("its voxels are complex or RGB, not intensities")
             voxels = image.get_fdata(dtype=np.float32, caching="unchanged")
     except PermissionError:
         raise UnusableScanError("there is no permission to read it") from None
@@ -96,7 +99,8 @@ def checked_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(sizes[:3])
 
 
-def _open(path: Path) -> Any:
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
     if path.is_symlink() and not path.exists():
         raise UnusableScanError(DANGLING_LINK)
     if not path.is_file():
@@ -112,15 +116,17 @@ def _open(path: Path) -> Any:
     elif PAIR_SUFFIX.search(path.name):
         files, kinds = _pair(path), [nibabel.Nifti1Pair, nibabel.Nifti2Pair]
     # nibabel.load would guess the case of the extension, and miss `scan.Nii.Gz`.
-    with nibabel.openers.ImageOpener(str(files.get("header", path))) as file:
-        start = file.read(540)
-    for kind in kinds:
-        if kind is nibabel.MGHImage or kind.header_class.may_contain_header(start):
-            holders = {role: nibabel.FileHolder(str(file)) for role, file in files.items()}
-            return kind.from_file_map(holders, mmap=False)
-    if nibabel.AnalyzeHeader.may_contain_header(start):
-        raise UnusableScanError("it is in Analyze format, whose header has no orientation")
-    raise ImageFileError
+    with ExitStack() as stack:
+        streams = {role: stack.enter_context(ImageOpener(str(f))) for role, f in files.items()}
+        start = streams.get("header", streams["image"]).read(540)
+        fits = [k for k in kinds if k is nibabel.MGHImage or k.header_class.may_contain_header(start)]
+        if not fits and nibabel.AnalyzeHeader.may_contain_header(start):
+            raise UnusableScanError("it is in Analyze format, whose header has no orientation")
+        if not fits:
+            raise ImageFileError
+        holders = {role: nibabel.FileHolder(fileobj=s.fobj) for role, s in streams.items()}
+        yield fits[0].from_file_map(holders, mmap=False)
+        streams["image"].read(_TRAILER_BYTES)  # gzip checks its checksum only at the very end.
 
 
 def _pair(path: Path) -> dict[str, Path]:
