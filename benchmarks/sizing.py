@@ -8,6 +8,7 @@ history. A GPU also needs its context, cuDNN's workspace and slack in the alloca
 """
 
 import sys
+import warnings
 import weakref
 from dataclasses import replace
 from pathlib import Path
@@ -20,11 +21,13 @@ from torch.utils._pytree import tree_leaves
 from mrmend.networks import attention
 from mrmend.study.models import models_of
 from mrmend.study.settings import read_config, resolve
+from mrmend.training import hardware
 from mrmend.training.objective import Batch
 from mrmend.training.recipe import Recipe
 from mrmend.training.trainer import Trainer
 
 attention._PLAIN_LOGITS = 0  # A GPU always takes the fused kernel.
+hardware.place = lambda module, device: None  # Fake tensors have nowhere to move to.
 
 
 class PeakMemory(TorchDispatchMode):
@@ -62,14 +65,10 @@ def measure(recipe):
     mode = FakeTensorMode(allow_non_fake_inputs=True)
     history = recipe.objective.get("history", 0)
     objective = recipe.objective | ({"history": 0} if history else {})
-    with torch.device("meta"):
-        trainer = Trainer(
-            replace(recipe, objective=objective, mixed_precision=False), torch.device("meta")
-        )
     with mode:
-        trainer.objective.to_empty(device="cpu")
+        trainer = Trainer(replace(recipe, objective=objective), torch.device("cpu"))
         float32_norms(trainer.objective)
-        trainer.device, trainer.half = torch.device("cpu"), torch.bfloat16
+        trainer.half = torch.bfloat16
         with PeakMemory() as memory:
             volumes = [
                 torch.empty(recipe.batch_size, 1, *[recipe.resolution] * 3) for _ in range(2)
@@ -82,9 +81,10 @@ def measure(recipe):
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", "Accessing the data pointer")
     settings = resolve(read_config(Path(sys.argv[1])) | {"data": "ixi"})
     print("| Model | S | Parameters (M) | Peak (GB) |\n|---|---|---|---|")
     for model in models_of(settings).values():
         for size in settings["resolutions"]:
             parameters, peak = measure(Recipe(**model.recipe(settings, size, 0)))
-            print(f"| {model.label} | {size} | {parameters / 1e6:.0f} | {peak:.1f} |", flush=True)
+            print(f"| {model.label} | {size} | {parameters / 1e6:.1f} | {peak:.1f} |", flush=True)

@@ -19,25 +19,25 @@ networks:
     learning_rate: 1.0e-4
     patch: 4
     window: 8
-    embedding: 384
+    embedding: {128: 384, 256: 512}
     layers: 12
     heads: 16
   swin: *transformer
-  resnet: {learning_rate: 1.0e-4, width: {128: 128, 256: 64}, depths: [3, 4, 6, 3]}
-  densenet: {learning_rate: 1.0e-4, growth: {128: 48, 256: 24}, depths: [6, 12, 24, 16]}
-  vnet: {learning_rate: 1.0e-4, width: {128: 32, 256: 8}}
-  unet: {learning_rate: 1.0e-4, width: {128: 128, 256: 96}, levels: 4}
-  mobilenet: {learning_rate: 1.0e-4, multiplier: {128: 4.0, 256: 2.0}}
+  resnet: {learning_rate: 1.0e-4, width: {128: 176, 256: 136}, depths: [3, 4, 6, 3]}
+  densenet: {learning_rate: 1.0e-4, growth: {128: 36, 256: 24}, depths: [6, 12, 24, 16]}
+  vnet: {learning_rate: 1.0e-4, width: {128: 42, 256: 24}}
+  unet: {learning_rate: 1.0e-4, width: {128: 208, 256: 176}, levels: 4}
+  mobilenet: {learning_rate: 1.0e-4, multiplier: {128: 9.0, 256: 4.0}}
   cyclegan:
     learning_rate: 1.0e-4
     betas: [0.9, 0.999]
-    width: {128: 16, 256: 6}
+    width: {128: 20, 256: 6}
     depth: 9
     kernel: 7
     objective: {width: 32, history: {128: 50, 256: 8}}
   bicyclegan:
     learning_rate: 1.0e-4
     betas: [0.9, 0.999]
-    width: {128: 96, 256: 64}
+    width: {128: 160, 256: 80}
     levels: 6
     objective: {width: 32}

@@ -6,9 +6,9 @@ dependencies:
   - pip
   - pytorch>=2.6,<3
   - pip:
-      - charset-normalizer>=3.3
       - dcm2niix>=1.0.20250506
       - einops>=0.8
+      - ftfy>=6.2
       - jsonschema>=4.18
       - matplotlib>=3.10
       - monai>=1.5,<2

@@ -144,7 +144,7 @@ def test_bad_zips_are_named_and_nothing_escapes(download, tmp_path):
 
 
 QUALITY = {
-    "MAYOADIRL_MRI_IMAGEQC_12_08_15.csv": "loni_image,series_quality\nI1001,4\nI1003,2\nI1004,-1\n",
+    "MAYOADIRL_MRI_IMAGEQC_12_08_15.csv": "loni_image,series_quality\nI1001,4\nI1003,2\nI1004,−1\n",
     "MRIQC_02Jan2027.csv": '"LONIImage","SeriesQC"\r\n"1001","4"\r\n"1003","3"\r\n"1004",""\r\n',
     "MRIQUALITY.csv": "LONIUID,PASS\nS10,0\n11,1\n",
     "semicolons.csv": "sep=;\nExport\n\n LONI Image ;Series QC;\n1.001;4,0;\n;;\n1003,00;1,0;\n",

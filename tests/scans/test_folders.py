@@ -75,7 +75,7 @@ def test_a_plain_folder_with_awkward_names(tmp_path):
         "=1+1.mgz",
         "头.nii",
         "phantom_t2_T1.nii",
-"PD/PD_001.nii",
+        "PD/PD_001.nii",
     ]
     for seed, name in enumerate([*wanted, "p_T2w.nii", "p_brainmask.nii", "FLAIR/p.nii"]):
         save(root / name, seed)
@@ -118,6 +118,7 @@ def test_a_sample_sheet_as_spreadsheets_save_it(sheet, folder, tmp_path):
         ("path,subject\none/c.nii,x\n", "line 2: there is no scan"),
         ("path,subject\none/b,x\none/b.nii.gz,y\n", "line 3.*already has the subject"),
         ("path,subject\none/b,\n", "has no subject"),
+        ("path,subject\n", "no rows"),
         ("path,person\none/b,x\n", "column named"),
     ],
 )

@@ -61,8 +61,12 @@ def test_a_folder_of_scans_with_fsl(tmp_path, snakemake):
     assert "4 scans converted, 1 skipped" in output
     metrics = read_tsv(tmp_path / "results/metrics.tsv")
     # The network's outputs have negative voxels, on which this `bet` crashes.
-    assert {(r["dice"], r["bet_failed"]) for r in metrics if r["model"] == "swin"} == {("0", "True")}
-    assert {(r["dice"], r["bet_failed"]) for r in metrics if r["artifacts"] == "none"} >= {("1", "False")}
+    assert {(r["dice"], r["bet_failed"]) for r in metrics if r["model"] == "swin"} == {
+        ("0", "True")
+    }
+    assert {(r["dice"], r["bet_failed"]) for r in metrics if r["artifacts"] == "none"} >= {
+        ("1", "False")
+    }
     assert not snakemake(tmp_path, "results/figure7.pdf")[1]
 
     write_volume(data / "sub-5.nii.gz", phantom(5, voxel_mm=6)[0])

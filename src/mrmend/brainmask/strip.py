@@ -12,7 +12,7 @@ from mrmend.scans.volume import Volume
 
 ENGINES = ("builtin", "fsl")
 CROP_MM = 170
-PLAUSIBLE_ML = (200, 2600)
+SMALLEST_ML, LARGEST_BRAIN_ML = 200, 2600
 
 
 def neck_plane(ras: Volume) -> int:
@@ -21,7 +21,12 @@ def neck_plane(ras: Volume) -> int:
     return lowest_plane(head, ras.spacing[2] * steps[2], CROP_MM) * int(steps[2])
 
 
-def strip(scan: Volume, engine: str = "builtin", lowest: int | None = None) -> Volume:
+def strip(
+    scan: Volume,
+    engine: str = "builtin",
+    lowest: int | None = None,
+    largest_ml: float = LARGEST_BRAIN_ML,
+) -> Volume:
     """The brain mask on the scan's own grid.
 
     Planes below `lowest`, counted in RAS order, are left out; by default, those of the neck.
@@ -43,10 +48,10 @@ def strip(scan: Volume, engine: str = "builtin", lowest: int | None = None) -> V
         fsl.brain_mask(head, builtin.FRACTION) if engine == "fsl" else builtin.brain_mask(head)
     )
     result = scan.from_ras(mask)
-    if not PLAUSIBLE_ML[0] <= millilitres(result) <= PLAUSIBLE_ML[1]:
+    if not SMALLEST_ML <= millilitres(result) <= largest_ml:
         raise UnusableScanError(
             f"BET's mask of {millilitres(result):.0f} ml is not a plausible brain "
-            f"({PLAUSIBLE_ML[0]} to {PLAUSIBLE_ML[1]} ml)"
+            f"({SMALLEST_ML} to {largest_ml} ml)"
         )
     return result
 

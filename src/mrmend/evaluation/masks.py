@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mrmend.brainmask.strip import CROP_MM, strip
+from mrmend.brainmask.strip import CROP_MM, LARGEST_BRAIN_ML, strip
 from mrmend.core.errors import MrmendError, UnusableScanError
 from mrmend.core.files import Record, StrPath, read_json, write_json
 from mrmend.core.hashing import derive_seed
@@ -17,6 +17,9 @@ from mrmend.scans.volume import Volume
 logger = logging.getLogger(__name__)
 
 FLOOR_NOISE = 1e-4
+# A reference mask must be a plausible brain. A draw's mask may spill over the whole head and still
+# have a Dice worth measuring: scoring it 0 would turn a small overshoot into a gain or loss near 1.
+LARGEST_HEAD_ML = 6000
 
 
 def strip_clean_shard(conformed: StrPath, engine: str, tag: str, manifest: StrPath) -> None:
@@ -53,11 +56,15 @@ def _stored(scan: Record, path: str, engine: str, tag: str, noise: float = 0.0) 
         if noise:
             random = np.random.default_rng(derive_seed("floor", scan["scan"]))
             volume.voxels[:] += noise * random.standard_normal(volume.voxels.shape)
+        is_reference = path == scan["clean"] and not noise
+        largest = LARGEST_BRAIN_ML if is_reference else LARGEST_HEAD_ML
         try:  # The crop comes from the clean scan's head, so it is the same for all its draws.
-            mask = strip(volume, engine, lowest_plane(head.voxels, head.spacing[2], CROP_MM))
+            mask = strip(
+                volume, engine, lowest_plane(head.voxels, head.spacing[2], CROP_MM), largest
+            )
         except UnusableScanError as error:
             logger.debug("BET failed on %s: %s", path, error)
-            if path == scan["clean"] and not noise:
+            if is_reference:
                 _check_engine(engine)
             mask = Volume(np.zeros(volume.voxels.shape, bool), volume.affine)
         write_volume(target, mask)
@@ -69,4 +76,6 @@ def _check_engine(engine: str) -> None:
     try:
         strip(phantom(0, voxel_mm=4)[0], engine)
     except UnusableScanError as error:
-        raise MrmendError(f"The {engine} engine fails even on a synthetic head: {error}.") from error
+        raise MrmendError(
+            f"The {engine} engine fails even on a synthetic head: {error}."
+        ) from error

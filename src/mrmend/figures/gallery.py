@@ -4,18 +4,25 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from mrmend.core.files import StrPath, read_manifests
+from mrmend.artifacts import NAMES
+from mrmend.core.files import Record, StrPath, read_manifests
 from mrmend.core.quality import mean_squared_error, psnr
 from mrmend.evaluation.about import About
 from mrmend.figures.slices import ORIENTATION, axial_planes, mosaic, show
 from mrmend.figures.style import figure
 from mrmend.scans.io import read_volume
 
+_CANDIDATES = 8
+
 
 def draw_gallery(test_sets: Iterable[StrPath], about: About, output: StrPath) -> None:
     singles = [draw for draw in read_manifests(test_sets) if draw["alone"]]
-    first = min(singles, key=lambda draw: draw["scan"])
-    plane, reference = axial_planes(first["head"], 1), read_volume(first["clean"]).voxels
+    candidates = sorted({draw["scan"] for draw in singles})[:_CANDIDATES]
+    scores = {(d["scan"], d["draw"]): _psnr(d) for d in singles if d["scan"] in candidates}
+    # A draw may be too faint to see, so take the scan whose faintest one is strongest.
+    chosen = min(candidates, key=lambda scan: max(scores[scan, name] for name in NAMES))
+    first = next(draw for draw in singles if draw["scan"] == chosen)
+    plane = axial_planes(first["head"], 1)
     clean = mosaic(first["clean"], plane, 1)
     footer = (
         f"S = {first['resolution']}, corrupted by TorchIO. {ORIENTATION} Below each: its absolute "
@@ -27,12 +34,15 @@ def draw_gallery(test_sets: Iterable[StrPath], about: About, output: StrPath) ->
             axes.set_axis_off()
         show(grid[0, 0], clean)
         grid[0, 0].set_title("clean")
-        for index, draw in enumerate(d for d in singles if d["scan"] == first["scan"]):
+        for index, draw in enumerate(d for d in singles if d["scan"] == chosen):
             above, below = grid[2 * (index // 4) : 2 * (index // 4) + 2, 1 + index % 4]
             picture = mosaic(draw["volume"], plane, 1)
             error = np.abs(picture - clean)
             show(above, picture)
             show(below, error, max(float(error.max()), 1e-6), "magma")
-            score = psnr(mean_squared_error(read_volume(draw["volume"]).voxels, reference))
-            above.set_title(f"{draw['draw']}, {score:.1f} dB")
+            above.set_title(f"{draw['draw']}, {scores[chosen, draw['draw']]:.1f} dB")
             below.set_xlabel(f"0 to {error.max():.2g}", labelpad=1)
+
+
+def _psnr(draw: Record) -> float:
+    return psnr(mean_squared_error(*[read_volume(draw[key]).voxels for key in ("volume", "clean")]))

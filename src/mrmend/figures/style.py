@@ -58,7 +58,7 @@ def figure(
 
     In a `book` it is the next page, and only the first page has a PNG.
     """
-    lines = textwrap.wrap(footer, int(width * 19))
+    lines = textwrap.wrap(footer, int(width * 20), break_on_hyphens=False)
     margin = _LINE_INCHES * len(lines) + 0.1
     with mpl.style.context("default"), mpl.rc_context(_RC):
         canvas = Figure((width, height + margin))

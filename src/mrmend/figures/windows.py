@@ -9,7 +9,9 @@ from mrmend.figures.style import figure
 from mrmend.networks.attention import shifted_mask
 from mrmend.networks.windows import merge, partition
 
-_FOOTER = "Drawn by the code that the attention layers use, in 2D. It depends on no data or training."
+_FOOTER = (
+    "Drawn by the code that the attention layers use, in 2D. It depends on no data or training."
+)
 
 
 def g2l_function(matrix: torch.Tensor, block: int) -> torch.Tensor:

@@ -119,7 +119,9 @@ def _opened(path: Path) -> Iterator[Any]:
     with ExitStack() as stack:
         streams = {role: stack.enter_context(ImageOpener(str(f))) for role, f in files.items()}
         start = streams.get("header", streams["image"]).read(540)
-        fits = [k for k in kinds if k is nibabel.MGHImage or k.header_class.may_contain_header(start)]
+        fits = [
+            k for k in kinds if k is nibabel.MGHImage or k.header_class.may_contain_header(start)
+        ]
         if not fits and nibabel.AnalyzeHeader.may_contain_header(start):
             raise UnusableScanError("it is in Analyze format, whose header has no orientation")
         if not fits:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+from ftfy import guess_bytes
 
 from mrmend.core.errors import MrmendError
 
@@ -45,7 +45,7 @@ class Row:
 
 
 def decode(content: bytes) -> str:
-    return str(from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best())
+    return guess_bytes(content)[0].removeprefix("\N{BYTE ORDER MARK}")
 
 
 def find_rows(text: str, name: str, columns: Columns, needed: Sequence[str]) -> list[Row] | None:
@@ -78,6 +78,8 @@ def read_rows(path: Path, columns: Columns, needed: Sequence[str]) -> list[Row]:
     if rows is None:
         wanted = " and one named ".join(" or ".join(columns[column]) for column in needed)
         raise MrmendError(f"'{path}' must be a CSV or TSV file with a column named {wanted}.")
+    if not rows:
+        raise MrmendError(f"'{path}' has headings, but no rows.")
     return rows
 
 
