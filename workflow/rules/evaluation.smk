@@ -95,9 +95,9 @@ rule compare_models:
         metrics="results/metrics.tsv",
         split="results/split.tsv",
     output:
-        ranking=table_files("ranking", "Statistics", "Ranking"),
-        pairs=table_files("comparisons", "Statistics", "All pairs"),
-        claim=table_files("g2l_vs_swin", "Statistics", "G2L against shifted windows"),
+        ranking=table_files("ranking", "Comparisons", "Ranking"),
+        pairs=table_files("comparisons", "Comparisons", "All pairs"),
+        claim=table_files("g2l_vs_swin", "Comparisons", "G2L against shifted windows"),
     log:
         "<logs>/compare_models.log",
     benchmark:

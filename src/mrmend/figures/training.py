@@ -90,6 +90,8 @@ def _scatter(axes: Axes, costs: pd.Series, scores: pd.DataFrame, about: About) -
             markersize=4.5,
             label=name,
         )
+    if costs.max() < 4 * costs.min():  # Too narrow a range for a logarithmic axis to have ticks.
+        return
     axes.set_xscale("log")
     axes.set_xlim(costs.min() / 1.8, costs.max() * 1.8)
     axes.xaxis.set_major_locator(
