@@ -10,8 +10,13 @@ import tempfile
 import time
 from pathlib import Path
 
+# A child's peak memory starts from its parent's, so this process stays small.
+MAKE_HEAD = """
+import sys
 from mrmend.scans.io import write_volume
 from mrmend.scans.phantom import phantom
+write_volume(sys.argv[1], phantom(0, voxel_mm=2.5)[0])
+"""
 
 
 def add_scans(folder, numbers):
@@ -32,7 +37,7 @@ def measure(label, folder):
 
 
 with tempfile.TemporaryDirectory() as scratch:
-    write_volume(Path(scratch, "head.nii.gz"), phantom(0, voxel_mm=2.5)[0])
+    subprocess.run([sys.executable, "-c", MAKE_HEAD, Path(scratch, "head.nii.gz")], check=True)
     print("| Scans | Seconds | Peak memory (MB) |\n|---|---|---|")
     for count in (100, 1000):
         (folder := Path(scratch, str(count))).mkdir()
