@@ -91,6 +91,7 @@ def _scatter(axes: Axes, costs: pd.Series, scores: pd.DataFrame, about: About) -
             label=name,
         )
     if costs.max() < 4 * costs.min():  # Too narrow a range for a logarithmic axis to have ticks.
+        axes.locator_params("x", nbins=3)
         return
     axes.set_xscale("log")
     axes.set_xlim(costs.min() / 1.8, costs.max() * 1.8)
