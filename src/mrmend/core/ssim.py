@@ -10,29 +10,27 @@ _COUNT = _SIDE**3
 _C1, _C2 = 0.01**2, 0.03**2
 
 
-def ssim(image: np.ndarray, reference: np.ndarray, mask: np.ndarray | None = None) -> float:
+def ssim(image: np.ndarray, reference: np.ndarray) -> float:
     """Mean SSIM at data range 1, over all 7³ windows inside the volume (Wang et al. 2004).
 
-    With `mask`, only windows centred in it count. NaN if `image` is not finite.
+    NaN if `image` is not finite.
     """
     if not np.isfinite(image).all():
         return math.nan
-    counted = np.ones_like(image, bool) if mask is None else mask
-    arrays = (image, reference, counted)
     if image.flags.f_contiguous:  # As NIfTI stores it. The measure is the same in any axis order.
-        arrays = (image.T, reference.T, counted.T)
-    return float(_mean_ssim(*map(np.ascontiguousarray, arrays)))
+        image, reference = image.T, reference.T
+    return float(_mean_ssim(np.ascontiguousarray(image), np.ascontiguousarray(reference)))
 
 
 @numba.njit(cache=True, fastmath=True, nogil=True)
-def _mean_ssim(x: np.ndarray, y: np.ndarray, counted: np.ndarray) -> float:
+def _mean_ssim(x: np.ndarray, y: np.ndarray) -> float:
     """One pass, with running sums of x, y, x² + y² and xy over the last 7 planes and 7 rows."""
     planes, rows, columns = x.shape
-    inner, half = columns - _SIDE + 1, _SIDE // 2
+    inner = columns - _SIDE + 1
     over_planes = np.zeros((rows, 4, columns))
     over_rows = np.zeros((4, columns))
     window = np.zeros((4, inner))
-    total, count = 0.0, 0.0
+    total = 0.0
     for plane in range(planes):
         _add_moments(over_planes, x[plane], y[plane], 1.0)
         if plane < _SIDE - 1:
@@ -47,20 +45,16 @@ def _mean_ssim(x: np.ndarray, y: np.ndarray, counted: np.ndarray) -> float:
                 for k in range(inner):
                     first = line[k] + line[k + 1] + line[k + 2] + line[k + 3]
                     out[k] = (first + line[k + 4] + line[k + 5] + line[k + 6]) / _COUNT
-            weights = counted[plane - half, row - half, half:]
             for k in range(inner):
-                product, squares = (
-                    window[0, k] * window[1, k],
-                    window[0, k] ** 2 + window[1, k] ** 2,
-                )
+                product = window[0, k] * window[1, k]
+                squares = window[0, k] ** 2 + window[1, k] ** 2
                 variances = (window[2, k] - squares) * (_COUNT / (_COUNT - 1))
                 covariance = (window[3, k] - product) * (_COUNT / (_COUNT - 1))
                 value = (2 * product + _C1) * (2 * covariance + _C2)
-                total += weights[k] * value / ((squares + _C1) * (variances + _C2))
-                count += weights[k]
+                total += value / ((squares + _C1) * (variances + _C2))
             over_rows -= over_planes[row - _SIDE + 1]
         _add_moments(over_planes, x[plane - _SIDE + 1], y[plane - _SIDE + 1], -1.0)
-    return total / count
+    return total / ((planes - _SIDE + 1) * (rows - _SIDE + 1) * inner)
 
 
 @numba.njit(cache=True, fastmath=True, nogil=True)

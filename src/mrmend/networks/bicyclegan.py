@@ -5,7 +5,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from mrmend.networks.layers import InstanceNorm, Restorer
+from mrmend.networks.layers import InstanceNorm, Restorer, down_and_up
 
 _CODE_SCALE = 0.1  # At full size, eight channels of unit noise drown one channel of mostly air.
 
@@ -19,6 +19,13 @@ class Resampling(nn.Sequential):
             InstanceNorm(outputs) if norm else nn.Identity(),
             nn.ReLU(inplace=True) if up else nn.LeakyReLU(0.2, inplace=True),
         )
+
+
+class Joining(Resampling):
+    """A level on the way up, whose output is joined by the map of that size from the way down."""
+
+    def forward(self, coarse: Tensor, skip: Tensor) -> Tensor:  # type: ignore[override]
+        return torch.cat([super().forward(coarse), skip], dim=1)
 
 
 class Generator(Restorer):
@@ -39,7 +46,7 @@ class Generator(Restorer):
             for level, (inputs, outputs) in enumerate(pairwise([1 + latent, *channels]))
         )
         self.up = nn.ModuleList(
-            Resampling(inputs * (2 if level else 1), outputs, up=True)
+            Joining(inputs * (2 if level else 1), outputs, up=True)
             for level, (inputs, outputs) in enumerate(pairwise(reversed(channels)))
         )
         self.head = head
@@ -52,13 +59,7 @@ class Generator(Restorer):
         return volume + prediction if self.input_skip else prediction
 
     def predict(self, volume: Tensor) -> Tensor:
-        features = [volume]
-        for level in self.down:
-            features.append(level(features[-1]))
-        result = features.pop()
-        for level in self.up:
-            result = torch.cat([level(result), features.pop()], dim=1)
-        return self.head(result)
+        return self.head(down_and_up(volume, self.down, self.up))
 
 
 class EncoderBlock(nn.Module):

@@ -1,6 +1,6 @@
 """Layers that the convolutional baselines share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 import torch
@@ -34,6 +34,17 @@ def conv_norm(
 ) -> nn.Sequential:
     convolution = nn.Conv3d(inputs, outputs, kernel, stride, kernel // 2, groups=groups, bias=False)
     return nn.Sequential(convolution, InstanceNorm(outputs), activation)
+
+
+def down_and_up(features: Tensor, down: Iterable[nn.Module], up: Iterable[nn.Module]) -> Tensor:
+    """The U shape: each stage of `up` also gets the next finer map from the way down."""
+    maps = [features]
+    for stage in down:
+        maps.append(stage(maps[-1]))
+    result = maps.pop()
+    for stage in up:
+        result = stage(result, maps.pop())
+    return result
 
 
 class Restorer(nn.Module):
@@ -83,10 +94,5 @@ class DecodedClassifier(Restorer):
         self.head = head
 
     def predict(self, volume: Tensor) -> Tensor:
-        features = [volume]
-        for stage in self.stages:
-            features.append(stage(features[-1]))
-        result = features.pop()
-        for stage in self.decoder:
-            result = stage(result, features.pop())
+        result = down_and_up(volume, self.stages, self.decoder)
         return self.head(result)

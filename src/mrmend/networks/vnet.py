@@ -3,7 +3,7 @@
 from monai.networks.nets.vnet import DownTransition, InputTransition, UpTransition
 from torch import Tensor, nn
 
-from mrmend.networks.layers import Restorer, with_instance_norm
+from mrmend.networks.layers import Restorer, down_and_up, with_instance_norm
 
 
 class VNet(Restorer):
@@ -27,10 +27,4 @@ class VNet(Restorer):
         with_instance_norm(self)
 
     def predict(self, volume: Tensor) -> Tensor:
-        features = [self.first(volume)]
-        for stage in self.down:
-            features.append(stage(features[-1]))
-        result = features.pop()
-        for stage in self.up:
-            result = stage(result, features.pop())
-        return self.head(result)
+        return self.head(down_and_up(self.first(volume), self.down, self.up))

@@ -17,8 +17,8 @@ logger = logging.getLogger(__name__)
 _REPORT_SECONDS = 10
 
 
-def convert(download: Path, folder: Path, settings: Record, threads: int) -> list[Record]:
-    """Write NIfTI files and the two tables into `folder`, and return the tables' rows."""
+def convert(download: Path, folder: Path, settings: Record, threads: int) -> None:
+    """Write NIfTI files and the two tables into `folder`."""
     source, target = download.resolve(), folder.resolve()
     if source == target or source.is_relative_to(target / "nifti") or target.is_file():
         raise MrmendError(f"The output '{folder}' must be a folder other than the download.")
@@ -30,7 +30,6 @@ def convert(download: Path, folder: Path, settings: Record, threads: int) -> lis
     check_any_usable(outcomes, download)
     fresh = Counter(row.get("fresh", False) for row in outcomes if "path" in row)
     logger.info("%s (%d new, %d there already)", count_line(outcomes), fresh[True], fresh[False])
-    return outcomes
 
 
 def convert_shard(plan: StrPath, folder: StrPath, threads: int, manifest: StrPath) -> None:
@@ -41,11 +40,8 @@ def convert_shard(plan: StrPath, folder: StrPath, threads: int, manifest: StrPat
 
 
 def carry_out(plan: Plan, folder: Path, threads: int) -> list[Record]:
-    converter, outcomes, reported = (
-        Converter(folder, plan.selection),
-        list(plan.skipped),
-        time.monotonic(),
-    )
+    converter, outcomes = Converter(folder, plan.selection), list(plan.skipped)
+    reported = time.monotonic()
     pool = ThreadPoolExecutor(threads)
     try:
         for done, rows in enumerate(pool.map(converter.convert, plan.acquisitions), start=1):

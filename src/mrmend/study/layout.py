@@ -36,6 +36,7 @@ class Study:
         self.resolutions: list[int] = settings["resolutions"]
         self.selection = {key: settings[key] for key in _SELECTION_KEYS}
         data = settings["data"]
+        files = []
         if data == "demo":
             self.name, scans = "synthetic heads (demo)", settings["demo_subjects"]
             self.work = f"work/demo-{digest(REVISIONS['demo'], scans)}"
@@ -43,15 +44,12 @@ class Study:
             self.name, scans = "IXI", _IXI_SCANS
             self.work = f"work/ixi-{digest(settings['ixi_url'])}"
         else:
-            self.name, self.work = (
-                Path(data).name,
-                f"work/{slug(Path(data).name)[:40]}-{digest(data)}",
-            )
+            folder = Path(data)
+            files = list_files(folder, map(Path, OWN_FOLDERS))
+            self.name, scans = folder.name, len(take_inventory(files, folder))
+            self.work = f"work/{slug(folder.name)[:40]}-{digest(data)}"
         self.fetched = data in ("demo", "ixi")
         self.download = f"{self.work}/download" if self.fetched else data
-        files = [] if self.fetched else list_files(Path(data), map(Path, OWN_FOLDERS))
-        if not self.fetched:
-            scans = len(take_inventory(files, Path(data)))
         self.shards = min(_MOST_SHARDS, max(1, math.ceil(scans / _SCANS_A_SHARD)))
         listing = digest(REVISIONS["select"], files, self.selection, self._table_stamps())
         self.jobs = f"{self.work}/jobs-{listing}"
