@@ -14,18 +14,22 @@ def draw(random: np.random.Generator, axes: list[int], downsampling: list[float]
     }
 
 
-def matrix(size: int, downsampling: float) -> np.ndarray:
-    """Nearest-neighbour sampling on a centred coarse grid, then linear interpolation back.
+def factors(size: int, downsampling: float) -> tuple[np.ndarray, np.ndarray]:
+    """The planes nearest to a centred coarse grid, and the linear interpolation back from it.
 
     The coarse grid has floor(size / downsampling) planes. Planes outside it become 0.
     """
     planes = max(1, int(size / downsampling))
     centres = (size - 1) / 2 + (np.arange(planes) - (planes - 1) / 2) * downsampling
-    sampling = np.eye(size)[np.floor(centres + 0.5).astype(int)]
     positions = (np.arange(size) - centres[0]) / downsampling
     weights = np.maximum(0, 1 - np.abs(positions.clip(0, planes - 1)[:, None] - np.arange(planes)))
     weights[(positions < -0.5) | (positions >= planes - 0.5)] = 0
-    return weights @ sampling
+    return np.floor(centres + 0.5).astype(int), weights
+
+
+def matrix(size: int, downsampling: float) -> np.ndarray:
+    planes, interpolation = factors(size, downsampling)
+    return interpolation @ np.eye(size)[planes]
 
 
 def apply(volume: torch.Tensor, spacing: Spacing, axis: int, downsampling: float) -> torch.Tensor:

@@ -21,10 +21,16 @@ def draw(random: np.random.Generator, coefficients: list[float], order: int) -> 
 
 
 def log_field(like: torch.Tensor, coefficients: list[float], order: int) -> torch.Tensor:
-    """The polynomial on the grid of `like`, as three small matrix products."""
+    return polynomial(like, [np.linspace(-1, 1, n) for n in like.shape], coefficients, order)
+
+
+def polynomial(
+    like: torch.Tensor, coordinates: list[np.ndarray], coefficients: list[float], order: int
+) -> torch.Tensor:
+    """Its values on a grid with these coordinates along each axis, as three small products."""
     core = np.zeros((order + 1,) * 3)
     core[tuple(exponents(order).T)] = coefficients
-    x, y, z = (np.vander(np.linspace(-1, 1, n), order + 1, increasing=True) for n in like.shape)
+    x, y, z = (np.vander(line, order + 1, increasing=True) for line in coordinates)
     lines = np.einsum("abc,ia,jb->ijc", core, x, y, optimize=True)
     return like.new_tensor(lines).contiguous() @ like.new_tensor(z).T
 

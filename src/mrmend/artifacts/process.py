@@ -6,7 +6,8 @@ import numpy as np
 import torch
 
 from mrmend.artifacts import anisotropy, bias, blur, gamma, ghosting, motion, noise, spike
-from mrmend.artifacts.settings import DEFAULTS, NAMES, Settings, choose, strengths
+from mrmend.artifacts.scanner import process as scanner
+from mrmend.artifacts.settings import DEFAULTS, NAMES, Settings, choose, strengths, style_of
 from mrmend.core.errors import MrmendError
 from mrmend.core.files import Record
 
@@ -21,6 +22,7 @@ def corrupt(
     seed: int,
     only: Iterable[str] | None = None,
     settings: Settings = DEFAULTS,
+    style: str | None = None,
 ) -> tuple[torch.Tensor, list[Record]]:
     """Apply each artifact with its probability, or exactly those named in `only`.
 
@@ -28,17 +30,30 @@ def corrupt(
         volume: `[x, y, z]`, on any device, with bright tissue near 1. It is left unchanged.
         spacing: the three voxel sizes in mm.
         seed: fixes the choice of artifacts and their parameters, alike on every device.
+        style: `torchio`, `scanner` or `both`; by default that of `settings`, or `torchio`.
 
     Returns:
         The corrupted float32 volume, and for each artifact applied a dictionary of its `name` and
         parameters, which `replay` accepts.
     """
-    seed = int(seed) % 2**64
-    applied = []
+    applied = draw(seed, only, settings, style)
+    return replay(volume, spacing, applied), applied
+
+
+def draw(
+    seed: int, only: Iterable[str] | None, settings: Settings, style: str | None = None
+) -> list[Record]:
+    """The records of one draw's artifacts."""
+    seed, applied = int(seed) % 2**64, []
+    style = style_of(seed, settings, style)
     for name in choose(seed, settings, only):
         random = np.random.default_rng([seed, NAMES.index(name)])
-        applied.append({"name": name, **_MODULES[name].draw(random, **strengths(settings, name))})
-    return replay(volume, spacing, applied), applied
+        if style == "scanner":
+            parameters = scanner.draw(name, random, seed % 2**31)
+        else:
+            parameters = _MODULES[name].draw(random, **strengths(settings, name))
+        applied.append({"name": name, **parameters})
+    return applied
 
 
 def replay(volume: torch.Tensor, spacing: Sequence[float], applied: list[Record]) -> torch.Tensor:
@@ -53,6 +68,10 @@ def replay(volume: torch.Tensor, spacing: Sequence[float], applied: list[Record]
         result = result.nan_to_num(0.0, 0.0, 0.0)
     with torch.autocast(volume.device.type, enabled=False):
         for artifact in applied:
+            if artifact.get("style") == "scanner":
+                result = scanner.apply(result, sizes, **artifact)
+                continue
             parameters = {key: value for key, value in artifact.items() if key != "name"}
             result = _MODULES[artifact["name"]].apply(result, sizes, **parameters)
+    result = result.abs() if result.is_complex() else result
     return result.clone() if result.data_ptr() == volume.data_ptr() else result

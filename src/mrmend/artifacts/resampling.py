@@ -7,14 +7,27 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+_VOXELS_FOR_THREADS = 2**19
 
-def resample(volume: torch.Tensor, voxel_map: np.ndarray, background: float) -> torch.Tensor:
-    """Sample `volume` at `voxel_map @ index`. Beyond half a voxel outside it, give `background`."""
+
+def resample(
+    volume: torch.Tensor,
+    voxel_map: np.ndarray,
+    background: float,
+    shape: tuple[int, ...] | None = None,
+) -> torch.Tensor:
+    """Sample `volume` at `voxel_map @ index`, on its own grid or one of `shape`.
+
+    Beyond half a voxel outside the volume, the result is `background`.
+    """
     if volume.device.type != "cpu":
-        return resample_with_torch(volume, voxel_map, background)
+        return resample_with_torch(volume, voxel_map, background, shape)
     # On a CPU, grid_sample takes several times as long as this loop.
-    result = torch.empty_like(volume)
+    result = volume.new_empty(shape or volume.shape)
     source, target, threads = volume.numpy(), result.numpy(), torch.get_num_threads()
+    if result.numel() < _VOXELS_FOR_THREADS:
+        _fill_planes(source, voxel_map, background, target, 0, 1)
+        return result
     with ThreadPoolExecutor(threads) as pool:
         for job in [
             pool.submit(_fill_planes, source, voxel_map, background, target, first, threads)
@@ -25,12 +38,15 @@ def resample(volume: torch.Tensor, voxel_map: np.ndarray, background: float) -> 
 
 
 def resample_with_torch(
-    volume: torch.Tensor, voxel_map: np.ndarray, background: float
+    volume: torch.Tensor,
+    voxel_map: np.ndarray,
+    background: float,
+    shape: tuple[int, ...] | None = None,
 ) -> torch.Tensor:
     sizes = np.array(volume.shape)
     to_unit = np.column_stack([np.diag(2 / sizes), 1 / sizes - 1])
     columns = volume.new_tensor((to_unit @ voxel_map)[::-1].T.copy())
-    i, j, k = (torch.arange(n, device=volume.device)[:, None] for n in volume.shape)
+    i, j, k = (torch.arange(n, device=volume.device)[:, None] for n in shape or volume.shape)
     plane = (j * columns[1])[:, None] + k * columns[2] + columns[3]
     grid = (i * columns[0])[:, None, None] + plane
     values = functional.grid_sample(
@@ -45,12 +61,12 @@ def _fill_planes(
 ) -> None:
     nx, ny, nz = source.shape
     flat = source.ravel()
-    for i in range(first, nx, step):
-        for j in range(ny):
+    for i in range(first, target.shape[0], step):
+        for j in range(target.shape[1]):
             x0 = m[0, 0] * i + m[0, 1] * j + m[0, 3]
             y0 = m[1, 0] * i + m[1, 1] * j + m[1, 3]
             z0 = m[2, 0] * i + m[2, 1] * j + m[2, 3]
-            for k in range(nz):
+            for k in range(target.shape[2]):
                 x, y, z = x0 + m[0, 2] * k, y0 + m[1, 2] * k, z0 + m[2, 2] * k
                 if not (-0.5 <= x < nx - 0.5 and -0.5 <= y < ny - 0.5 and -0.5 <= z < nz - 0.5):
                     target[i, j, k] = background

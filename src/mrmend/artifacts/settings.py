@@ -7,7 +7,8 @@ import numpy as np
 
 from mrmend.core.errors import unknown_choice
 
-Settings = Mapping[str, Mapping[str, Any]]
+# Each artifact's probability and strengths, under its name; and `style`, unless that is TorchIO's.
+Settings = Mapping[str, Any]
 
 # Strengths are the arguments of TorchIO's random transforms, at its defaults; a pair is a range.
 DEFAULTS: Settings = {
@@ -31,6 +32,28 @@ DEFAULTS: Settings = {
     },
 }
 NAMES = tuple(DEFAULTS)
+
+STYLES = ("torchio", "scanner", "both")
+# The scanner style's strengths. Amplitudes are in mm and degrees, or shares of bright tissue.
+SCANNER: Settings = {
+    "anisotropy": {"axes": [0, 1, 2], "downsampling": [1.5, 5]},
+    "gamma": {"log_gamma": [-0.3, 0.3]},
+    "bias": {"strength": [0.05, 0.6]},
+    "motion": {"axes": [0, 1], "amplitude": [0.25, 2.0]},
+    "spike": {"amplitude": [0.01, 0.3]},
+    "blur": {"std": [0, 1.5]},
+    "noise": {"std": [0.015, 0.18]},
+    "ghosting": {"num_ghosts": [2, 10], "axes": [0, 1], "intensity": [0.05, 0.6]},
+}
+
+
+def style_of(seed: int, settings: Settings, style: str | None = None) -> str:
+    """The style of one draw. Under `both`, each is as likely."""
+    style = style or settings.get("style", "torchio")
+    if style not in STYLES:
+        raise unknown_choice("style", style, STYLES)
+    coin = int(np.random.default_rng([seed, len(NAMES) + 1]).integers(2))
+    return STYLES[coin] if style == "both" else style
 
 
 def choose(seed: int, settings: Settings, only: Iterable[str] | None = None) -> list[str]:

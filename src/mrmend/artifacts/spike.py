@@ -3,6 +3,8 @@
 The point gains `intensity` times the largest magnitude in k-space, and the real part is kept.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 
@@ -18,7 +20,9 @@ def draw(random: np.random.Generator, num_spikes: list[int], intensity: list[flo
     }
 
 
-def wave_factors(shape: tuple[int, ...], frequency: list[int]) -> tuple[np.ndarray, np.ndarray]:
+def wave_factors(
+    shape: tuple[int, ...], frequency: Sequence[float]
+) -> tuple[np.ndarray, np.ndarray]:
     """exp(2πi f·r) as the outer product of an `[x, y]` plane and a `[z]` line."""
     x, y, z = (
         np.exp(2j * np.pi * f * np.arange(n) / n) for f, n in zip(frequency, shape, strict=True)
@@ -26,7 +30,7 @@ def wave_factors(shape: tuple[int, ...], frequency: list[int]) -> tuple[np.ndarr
     return np.outer(x, y), z
 
 
-def add_wave(volume: torch.Tensor, frequency: list[int], amplitude: complex) -> torch.Tensor:
+def add_wave(volume: torch.Tensor, frequency: Sequence[float], amplitude: complex) -> torch.Tensor:
     """volume + Re(amplitude · exp(2πi f·r)), as one matrix product of rank 2."""
     plane, line = wave_factors(volume.shape, frequency)
     plane = amplitude * plane.ravel()
@@ -49,7 +53,7 @@ def apply(
     return result
 
 
-def _coefficient(volume: torch.Tensor, frequency: list[int]) -> complex:
+def _coefficient(volume: torch.Tensor, frequency: Sequence[float]) -> complex:
     plane, line = wave_factors(volume.shape, frequency)
     sums = (volume @ volume.new_tensor(np.column_stack([line.real, line.imag]))).cpu().numpy()
     return complex(np.vdot(plane, sums[..., 0] - 1j * sums[..., 1]))

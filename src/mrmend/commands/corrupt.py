@@ -17,7 +17,7 @@ from mrmend.scans.single import read_input
 logger = logging.getLogger(__name__)
 
 
-def corrupt_file(source: Path, output: Path, seed: int, only: list[str] | None) -> None:
+def corrupt_file(source: Path, output: Path, seed: int, only: list[str] | None, style: str) -> None:
     """Corrupt a scan on its own grid and scale, and record the parameters beside the output.
 
     Strengths assume bright tissue at 1 and RAS axes, so the result does not depend on how the
@@ -28,7 +28,9 @@ def corrupt_file(source: Path, output: Path, seed: int, only: list[str] | None) 
     scan = read_input(source)
     ras = scan.to_ras()
     voxels, scale = np.ascontiguousarray(ras.voxels), intensity_scale(ras.voxels)
-    result, applied = corrupt(torch.from_numpy(voxels / scale), ras.spacing, seed, names)
+    result, applied = corrupt(
+        torch.from_numpy(voxels / scale), ras.spacing, seed, names, style=style
+    )
     write_volume(output, scan.from_ras(result.numpy() * scale if applied else voxels))
     record = {"seed": seed, "intensity_scale": scale, "artifacts": applied}
     write_json(output.with_name(f"{stem(output.name)}_artifacts.json"), record)

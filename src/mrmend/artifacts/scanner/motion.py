@@ -1,0 +1,77 @@
+"""Many small moves while k-space is filled plane by plane along a phase-encoding axis.
+
+The head turns a few times. It also shifts a little at every plane: by jerks, drift and tremor.
+The central planes of k-space have the original pose.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+import torch
+
+from mrmend.artifacts.motion import voxel_map
+from mrmend.artifacts.resampling import resample
+from mrmend.artifacts.scanner.fields import log_uniform
+from mrmend.core.files import Record
+from mrmend.core.geometry import Spacing
+
+_POSES = (4, 12)
+
+
+def draw(random: np.random.Generator, axes: list[int], amplitude: list[float]) -> Record:
+    """`amplitude` is the typical excursion, in mm and in degrees."""
+    return {
+        "axis": int(random.choice(axes)),
+        "amplitude": log_uniform(random, amplitude),
+        "seed": int(random.integers(2**31)),
+    }
+
+
+def trajectory(size: int, amplitude: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """`[size, 3]` angles and shifts, for each plane of centred k-space."""
+    random = np.random.default_rng(seed)
+
+    def jerks(count: int) -> np.ndarray:
+        poses = random.normal(size=(count, 3))
+        if random.random() < 0.3:  # The head stays where it went, or else it returns.
+            poses = poses.cumsum(axis=0) * (4 / count) ** 0.5
+            poses -= poses[count // 2].copy()
+        return poses[np.searchsorted(np.sort(random.uniform(0, size, count - 1)), np.arange(size))]
+
+    angles = jerks(int(random.integers(*_POSES))) * random.uniform(0, 0.7)
+    drift = random.normal(size=(size, 3)).cumsum(axis=0) * (4 / size) ** 0.5
+    drift -= drift[size // 2].copy()
+    tremor = random.normal(size=(size, 3)) * (0.7 * random.random() ** 2)
+    mix = 0.5 * random.random() ** 2
+    shifts = (1 - mix) * jerks(int(random.integers(8, 64))) + mix * drift + tremor
+    still = np.abs(np.arange(size) - size // 2)[:, None] <= random.integers(1, 2 + size // 25)
+    return amplitude * angles * ~still, amplitude * shifts * ~still
+
+
+def apply(
+    volume: torch.Tensor,
+    spacing: Spacing,
+    phase: torch.Tensor,
+    axis: int,
+    amplitude: float,
+    seed: int,
+) -> torch.Tensor:
+    size = volume.shape[axis]
+    angles, shifts = trajectory(size, amplitude, seed)
+    edges = [0, *(1 + np.flatnonzero(np.diff(angles, axis=0).any(axis=1))), size]
+    transform = np.fft.fftshift(np.fft.fft(np.eye(size)), axes=0)
+    bands = []
+    for start, stop in pairwise(edges):
+        turn = voxel_map(volume.shape, spacing, angles[start].tolist(), [0, 0, 0])
+        posed = resample(volume, turn, 0.0) if angles[start].any() else volume
+        rows = phase.new_tensor(transform[start:stop])
+        bands.append(torch.tensordot(rows, posed * phase, ([1], [axis])))
+    spectrum = torch.fft.fft2(torch.cat(bands))
+    rates = [np.fft.fftfreq(n, s) for n, s in zip(volume.shape, spacing, strict=True)]
+    first, second = (index for index in range(3) if index != axis)
+    own = np.fft.fftshift(rates[axis]) * shifts[:, axis]
+    rows = np.outer(shifts[:, first], rates[first]) + own[:, None]
+    columns = np.outer(shifts[:, second], rates[second])
+    spectrum *= phase.new_tensor(np.exp(-2j * np.pi * rows))[:, :, None]
+    spectrum *= phase.new_tensor(np.exp(-2j * np.pi * columns))[:, None]
+    return torch.fft.ifftn(torch.fft.ifftshift(spectrum, 0)).movedim(0, axis).contiguous()
