@@ -1,0 +1,93 @@
+"""Every k-space method beside BART's `pics`, on the same slices, masks and constraints.
+
+BART gets, for each slice, the regulariser, weight and coil maps that score best against the
+reference. No other method sees the reference. Rows are appended to a table.
+"""
+
+import argparse
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mrmend.core.hashing import derive_seed
+from mrmend.evaluation.kspace import scores
+from mrmend.kspace import coils, masks, simulation
+from mrmend.kspace.methods import reconstruct
+from mrmend.kspace.problem import Options
+from mrmend.scans.single import read_input
+from mrmend.training.hardware import reuse_freed_memory
+
+SETTINGS = {"magnitude": (1, 0.0), "coils": (8, 0.01)}
+WEIGHTS = {"magnitude": (1e-4, 3e-4, 1e-3), "coils": (1e-3, 2e-3, 4e-3)}
+
+
+def write_cfl(stem, array):
+    """`[coils, y, x]` in BART's order."""
+    Path(f"{stem}.hdr").write_text("# Dimensions\n{1} {2} 1 {0}\n".format(*array.shape))
+    array.astype(np.complex64).transpose(0, 2, 1).tofile(f"{stem}.cfl")
+
+
+def bart(kspace, mask, setting, rate):
+    """The best image, the seconds that it alone took, and its options."""
+    with tempfile.TemporaryDirectory() as folder:
+
+        def run(*words):
+            subprocess.run(["bart", *map(str, words)], cwd=folder, check=True, capture_output=True)
+
+        def pics(kind, weight, maps):
+            start, real = time.monotonic(), ["-c"] * (setting == "magnitude")
+            run("pics", "-w", 1, "-i", 200, *real, "-R", f"{kind}:3:0:{weight}", "k", maps, "out")
+            image = np.fromfile(f"{folder}/out.cfl", np.complex64).reshape(mask.shape[::-1]).T
+            return np.abs(image), time.monotonic() - start, (kind, weight, maps)
+
+        write_cfl(f"{folder}/k", kspace)
+        write_cfl(f"{folder}/sigpy", coils.coil_maps(kspace, mask))
+        tried = [pics(kind, weight, "sigpy") for kind in "WT" for weight in WEIGHTS[setting]]
+        if len(kspace) > 1:
+            run("ecalib", "-m1", "k", "own")
+            tried.append(pics(*max(tried, key=lambda each: rate(each[0]))[2][:2], "own"))
+        return max(tried, key=lambda each: rate(each[0]))
+
+
+def compare(path, setting, acceleration, methods):
+    (clean,), (head,) = simulation.brain_slices(read_input(path), 1)
+    seed = derive_seed("benchmark", path.name)
+    mask = masks.make_mask("variable-density", clean.shape, acceleration, seed)
+    kspace = simulation.acquire(clean, *SETTINGS[setting], seed) * mask
+    for name in methods:
+        start, note = time.monotonic(), ""
+        if name == "bart":
+            image, seconds, note = bart(
+                kspace, mask, setting, lambda x: scores(x, clean, head)["psnr"]
+            )
+        else:
+            method, _, recipe = name.partition("+")
+            options = Options(recipe or "plain", real=setting == "magnitude")
+            image, seconds = reconstruct(kspace[None], method, options)[0], time.monotonic() - start
+        row = {"setting": setting, "R": acceleration, "method": name, "head": path.name[:16]}
+        yield row | scores(image, clean, head) | {"seconds": seconds, "note": str(note)}
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("heads", nargs="+", type=Path)
+    parser.add_argument("--methods", default="zero-filled,cs,bart,sparse,gvtrans,gvtrans+guided")
+    parser.add_argument("--settings", default=",".join(SETTINGS))
+    parser.add_argument("--accelerations", default="4,8")
+    parser.add_argument("--table", type=Path, default=Path("kspace.tsv"))
+    arguments = parser.parse_args()
+    reuse_freed_memory()
+    for path in arguments.heads:
+        for setting in arguments.settings.split(","):
+            for acceleration in map(int, arguments.accelerations.split(",")):
+                for row in compare(path, setting, acceleration, arguments.methods.split(",")):
+                    header = not arguments.table.exists()
+                    pd.DataFrame([row]).to_csv(
+                        arguments.table, sep="\t", index=False, mode="a", header=header
+                    )
+    groups = pd.read_csv(arguments.table, sep="\t").groupby(["setting", "R", "method"])
+    print(groups[["psnr", "ssim_head", "seconds"]].agg(["mean", "std"]).round(3).to_string())

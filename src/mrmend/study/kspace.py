@@ -1,0 +1,50 @@
+"""Where the k-space experiment takes its scans from, and where its manifests lie."""
+
+from pathlib import Path
+
+from mrmend.core.files import Record
+from mrmend.core.hashing import digest
+from mrmend.scans.listing import list_files
+
+CONTRASTS = ("T1", "T2")
+
+
+class KspaceLayout:
+    """`sources` gives each contrast's folder, or `demo`; or None, for the cohort's test scans."""
+
+    def __init__(self, settings: Record, work: str, jobs: str, cohort_name: str) -> None:
+        self.settings, self.seed = settings["kspace"], settings["seed"]
+        self.work, self.jobs, self.cohort_name = work, jobs, cohort_name
+        self.given = {name: self.settings[name.lower()] for name in CONTRASTS}
+        self.sources = dict(self.given)
+        if self.given["T2"] == "ixi":
+            self.sources["T2"] = f"{work}/download-t2"
+        elif not self.given["T2"]:
+            del self.sources["T2"]
+
+    def cohort(self, contrast: str) -> list[str]:
+        return [] if self.sources[contrast] else [f"{self.jobs}/cohort.json"]
+
+    def downloaded(self, contrast: str) -> list[str]:
+        return [f"{self.work}/ixi-t2.json"] if self.given[contrast] == "ixi" else []
+
+    def manifests(self) -> list[str]:
+        folders = [given for given in self.given.values() if given not in (None, "demo", "ixi")]
+        key = digest(self.settings, self.seed, [list_files(Path(folder)) for folder in folders])
+        return [
+            f"{self.jobs}/kspace/{contrast}-{acceleration}-{key}.json"
+            for contrast in self.sources
+            for acceleration in self.settings["accelerations"]
+        ]
+
+    def about(self) -> str:
+        names = {None: f"test scans of {self.cohort_name}", "demo": "synthetic heads", "ixi": "IXI"}
+        scans = "; ".join(
+            f"{contrast}: {names.get(self.given[contrast]) or Path(self.given[contrast]).name}"
+            for contrast in self.sources
+        )
+        return (
+            "{scans}. Axial slices at the scans' own resolution, {slices} a subject. "
+            "Masks: {mask}. Coils: {coils}. Noise: {noise:g}. Networks: {steps} steps "
+            "at {width:g} of full width."
+        ).format(scans=scans, **self.settings)
