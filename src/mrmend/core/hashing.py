@@ -25,3 +25,8 @@ def slug(text: str) -> str:
     """A name that is safe in any file system and shell. Different texts may share one."""
     plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
     return re.sub(r"[^A-Za-z0-9_.-]+", "_", plain)[-100:].strip("_.-") or digest(text)
+
+
+def array_digest(array: Any) -> str:
+    """Stands for a NumPy array's shape and values."""
+    return digest(array.shape, hashlib.sha256(array.tobytes()).hexdigest(), length=32)

@@ -8,6 +8,7 @@ from mrmend.core.geometry import Spacing
 TOP_PERCENTILE = 99.9
 _SMOOTHING_MM = 6.0
 _COARSE_MM = 2.0
+_HEAD_HEIGHT_MM = 200  # Neck and shoulders below this do not pull the centre down.
 
 
 def intensity_scale(voxels: np.ndarray) -> float:
@@ -43,3 +44,9 @@ def lowest_plane(head: np.ndarray, plane_mm: float, depth_mm: float) -> int:
     """The lowest axial plane that lies within `depth_mm` of the top of the head."""
     top = int(np.flatnonzero(head.any(axis=(0, 1)))[-1])
     return max(0, top + 1 - round(depth_mm / plane_mm))
+
+
+def head_centre(head: np.ndarray, plane_mm: float) -> np.ndarray:
+    """The centroid of a head mask without its neck, in voxels."""
+    lowest = lowest_plane(head, plane_mm, _HEAD_HEIGHT_MM)
+    return np.add([index.mean() for index in np.nonzero(head[:, :, lowest:])], [0, 0, lowest])

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -33,3 +34,16 @@ def reporting(log_file: StrPath | None = None) -> Iterator[None]:
         logger.handlers, logger.propagate = [], True
         for handler in handlers:
             handler.close()
+
+
+class Ticker:
+    """Says when it is time to report progress again."""
+
+    def __init__(self, seconds: float = 15.0) -> None:
+        self.seconds, self.last = seconds, time.monotonic()
+
+    def due(self) -> bool:
+        if time.monotonic() - self.last < self.seconds:
+            return False
+        self.last = time.monotonic()
+        return True

@@ -29,6 +29,7 @@ REGISTRY = {
     "mobilenet": Entry("MobileNet-v2", "mobilenet:MobileNet"),
     "cyclegan": Entry("CycleGAN", "cyclegan:Generator", "cycle:CycleGan"),
     "bicyclegan": Entry("BicycleGAN", "bicyclegan:Generator", "bicycle:BicycleGan"),
+    "mend": Entry("Mend", "mend.model:Mend", "mend.objective:Lessons"),
 }
 
 

@@ -12,13 +12,14 @@ from torch import Tensor
 from mrmend.artifacts import NAMES, corrupt
 from mrmend.artifacts.settings import choose
 from mrmend.core.files import Record
-from mrmend.core.geometry import CUBE_MM
+from mrmend.core.geometry import CUBE_MM, Spacing
 from mrmend.core.hashing import derive_seed
 from mrmend.scans.io import read_volume
-from mrmend.training.objective import Batch
+from mrmend.training.objective import Batch, Sources
 from mrmend.training.recipe import Recipe
 
 _CACHE_BYTES = 2**31
+Scan = tuple[Tensor, Spacing]
 
 
 class Feed:
@@ -39,18 +40,31 @@ class Feed:
         self._order = lru_cache(4)(self._shuffled)
 
     def batches(self, first: int, paired: bool) -> Iterator[Batch]:
-        """Endless training batches, from batch number `first`. Files are read one batch ahead."""
+        """Endless training batches, from batch number `first`."""
+        for loaded in self._loaded(first, paired):
+            samples = []
+            for seed, (source, _), (target, _) in loaded:
+                source = source.to(self.device)
+                corrupted, applied = self._corrupt(source, seed)
+                samples.append((corrupted, source if paired else target, applied))
+            yield self._batch(samples)
+
+    def sources(self, first: int) -> Iterator[Sources]:
+        """The clean volumes of `batches`."""
+        for loaded in self._loaded(first, True):
+            volumes = [volume.to(self.device) for _, (volume, _), _ in loaded]
+            yield Sources(
+                volumes, [spacing for _, (_, spacing), _ in loaded], self.recipe.artifacts
+            )
+
+    def _loaded(self, first: int, paired: bool) -> Iterator[list[tuple[int, Scan, Scan]]]:
+        """Files are read one batch ahead."""
         size = self.recipe.batch_size
         with ThreadPoolExecutor(1) as reader:
             pending = reader.submit(self._load, first * size, paired)
             for start in count(first * size, size):
                 loaded, pending = pending.result(), reader.submit(self._load, start + size, paired)
-                samples = []
-                for seed, source, target in loaded:
-                    source = source.to(self.device)
-                    corrupted, applied = self._corrupt(source, seed)
-                    samples.append((corrupted, source if paired else target, applied))
-                yield self._batch(samples)
+                yield loaded
 
     def validation(self) -> Iterator[Batch]:
         """The same draws every time: Bernoulli draws, with each artifact in turn added."""
@@ -60,11 +74,11 @@ class Feed:
             scan = scans[draw % len(scans)]
             seed = derive_seed("validation", self.recipe.seed, scan["scan"], draw)
             names = choose(seed, settings) + ([used[draw % len(used)]] if used else [])
-            clean = self._read(scan["clean"]).to(self.device)
+            clean = self._read(scan["clean"])[0].to(self.device)
             corrupted, applied = self._corrupt(clean, seed, names)
             yield self._batch([(corrupted, clean, applied)])
 
-    def _load(self, start: int, paired: bool) -> list[tuple[int, Tensor, Tensor]]:
+    def _load(self, start: int, paired: bool) -> list[tuple[int, Scan, Scan]]:
         scans, loaded = self.sides["train"], []
         for sample in range(start, start + self.recipe.batch_size):
             epoch, place = divmod(sample, len(scans))
@@ -90,5 +104,6 @@ class Feed:
         return Batch(torch.stack(corrupted)[:, None], targets, list(applied))
 
 
-def _read(path: str) -> Tensor:
-    return torch.from_numpy(read_volume(path).voxels).contiguous()
+def _read(path: str) -> Scan:
+    volume = read_volume(path)
+    return torch.from_numpy(volume.voxels).contiguous(), volume.spacing

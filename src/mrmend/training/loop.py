@@ -13,6 +13,7 @@ from torch.nn import Module
 
 from mrmend.core.errors import MrmendError
 from mrmend.core.files import Record, write_json
+from mrmend.core.logs import Ticker
 from mrmend.training import hardware
 from mrmend.training.feed import Feed
 from mrmend.training.progress import Progress
@@ -24,7 +25,6 @@ logger = logging.getLogger(__name__)
 
 WEIGHTS, SUMMARY, CHECKPOINT = "weights.safetensors", "summary.json", "checkpoint.safetensors"
 CHECKPOINT_SECONDS = 60.0
-_REPORT_SECONDS = 15.0
 _CURVE_POINTS = 100
 _DIVERGED_STEPS = 25
 
@@ -32,10 +32,14 @@ _DIVERGED_STEPS = 25
 class Run:
     """One model's training, in a folder that belongs to this recipe and these scans alone."""
 
-    def __init__(self, name: str, recipe: Recipe, scans: list[Record], folder: Path) -> None:
+    def __init__(
+        self, name: str, recipe: Recipe, scans: list[Record], folder: Path, start: str | None = None
+    ) -> None:
         self.name, self.recipe, self.folder = name, recipe, folder
         self.device = hardware.best_device()
         self.trainer = Trainer(recipe, self.device)
+        if start:
+            self.trainer.network.load_state_dict(read_tensors(start, "weights")[0])
         self.feed = Feed(recipe, scans, self.device)
         self.progress = Progress()
         self.best: dict[str, Tensor] = {}
@@ -45,10 +49,14 @@ class Run:
     def train(self) -> Record:
         """Train to the end of the budget. Write the best weights and a summary, and return that."""
         recipe, progress = self.recipe, self.progress
-        paired = self.trainer.objective.paired
-        batches = self.feed.batches(progress.step * recipe.accumulation, paired)
+        objective, first = self.trainer.objective, progress.step * recipe.accumulation
+        batches = (
+            self.feed.sources(first)
+            if objective.corrupts_its_own
+            else self.feed.batches(first, objective.paired)
+        )
         self._origin = time.monotonic() - progress.seconds
-        saved = reported = progress.seconds
+        reporter, saver = Ticker(), Ticker(CHECKPOINT_SECONDS)
         finished = False
         while not finished:
             rate = progress.learning_rate(recipe)
@@ -56,11 +64,9 @@ class Run:
             self._count(loss)
             finished = progress.fraction(recipe) >= 1 or self._diverged()
             self._extend_curve(finished or progress.validation_is_due(recipe))
-            if finished or progress.seconds - reported >= _REPORT_SECONDS:
-                reported = progress.seconds
+            if finished or reporter.due():
                 self._report(loss)
-            if not finished and progress.seconds - saved >= CHECKPOINT_SECONDS:
-                saved = progress.seconds
+            if not finished and saver.due():
                 self._checkpoint()
         save_weights(self.folder / WEIGHTS, self.best or self.trainer.network.state_dict(), recipe)
         summary = self._summary()

@@ -2,9 +2,11 @@
 
 from typing import ClassVar, NamedTuple
 
-from torch import Tensor, nn
+from torch import Tensor, nn, optim
 
+from mrmend.artifacts.settings import Settings
 from mrmend.core.files import Record
+from mrmend.core.geometry import Spacing
 
 
 class Batch(NamedTuple):
@@ -13,6 +15,14 @@ class Batch(NamedTuple):
     corrupted: Tensor
     clean: Tensor
     applied: list[list[Record]]
+
+
+class Sources(NamedTuple):
+    """Clean volumes `[x, y, z]` of any grids, for an objective that corrupts them itself."""
+
+    volumes: list[Tensor]
+    spacings: list[Spacing]
+    artifacts: Settings
 
 
 class Loss(NamedTuple):
@@ -29,7 +39,12 @@ class Objective(nn.Module):
     """
 
     paired: ClassVar[bool] = True  # If not, a batch's clean volumes come from other scans.
+    corrupts_its_own: ClassVar[bool] = False  # If so, it is called on `Sources`.
 
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
         self.network = network
+
+    def optimiser(self, betas: tuple[float, float]) -> optim.Optimizer:
+        """Adam treats each parameter alone, so one serves generators and discriminators."""
+        return optim.Adam(self.parameters(), betas=betas, fused=True)

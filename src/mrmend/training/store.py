@@ -16,17 +16,22 @@ from mrmend.training.recipe import Recipe
 logger = logging.getLogger(__name__)
 
 
-def trained(name: str, recipe: Recipe, scans: list[Record], store: StrPath) -> Record:
-    """The summary of a model, with the path of its `weights`. Trains it if the store lacks it."""
+def trained(
+    name: str, recipe: Recipe, scans: list[Record], store: StrPath, start: str | None = None
+) -> Record:
+    """The summary of a model, with the path of its `weights`. Trains it if the store lacks it.
+
+    Training begins from the weights file `start`, if one is given.
+    """
     scans = [scan for scan in scans if scan["split"] != "test"]
     identity = sorted((scan["split"], scan["scan"], scan["key"]) for scan in scans)
-    folder = Path(store, digest(asdict(recipe), identity))
+    folder = Path(store, digest(asdict(recipe), identity, *filter(None, [start])))
     if (folder / SUMMARY).exists() and (folder / WEIGHTS).exists():
         logger.info("%s: already trained, in %s", name, folder)
         summary = read_json(folder / SUMMARY)
     else:
         reuse_freed_memory()
-        summary = Run(name, recipe, scans, folder).train()
+        summary = Run(name, recipe, scans, folder, start).train()
     return {**summary, "weights": str(folder / WEIGHTS)}
 
 

@@ -12,7 +12,7 @@ from mrmend.core.hashing import derive_seed
 from mrmend.core.quality import psnr
 from mrmend.networks.registry import build, objective_path
 from mrmend.training import hardware
-from mrmend.training.objective import Batch, Objective
+from mrmend.training.objective import Batch, Objective, Sources
 from mrmend.training.recipe import Recipe
 
 
@@ -30,12 +30,9 @@ class Trainer:
             hardware.checkpoint_activations(self.objective, self.network)
         self.half = hardware.half_precision(device) if recipe.mixed_precision else None
         self.scaler = torch.amp.GradScaler(device.type, enabled=self.half == torch.float16)
-        # Adam treats each parameter alone, so one optimiser serves generators and discriminators.
-        self.optimiser = torch.optim.Adam(
-            self.objective.parameters(), betas=(recipe.betas[0], recipe.betas[1]), fused=True
-        )
+        self.optimiser = self.objective.optimiser((recipe.betas[0], recipe.betas[1]))
 
-    def step(self, number: int, batches: Iterable[Batch], learning_rate: float) -> float:
+    def step(self, number: int, batches: Iterable[Batch | Sources], learning_rate: float) -> float:
         """One optimiser step on the mean gradient of `batches`.
 
         Returns the loss; or NaN, with the weights untouched, if a gradient is not finite.
@@ -55,7 +52,7 @@ class Trainer:
         self.scaler.update()
         return float(total) if finite else torch.nan
 
-    def _accumulate(self, batch: Batch) -> Tensor:
+    def _accumulate(self, batch: Batch | Sources) -> Tensor:
         with torch.autocast(self.device.type, self.half, enabled=self.half is not None):
             losses = self.objective(batch)
         for value, trains in losses:

@@ -16,6 +16,9 @@ from mrmend.networks.registry import REGISTRY, build
 from mrmend.training.recipe import Recipe
 
 FORMAT_VERSION = 1
+SHIPPED = Path(__file__).parents[1] / "correction" / "mend.safetensors"
+# Training divided by the 99.9th percentile of the clean scan, or took any scale near the input's.
+NORMALISATIONS = ("clean-p99.9", "input-p99.9")
 
 
 def write_tensors(path: StrPath, kind: str, tensors: Mapping[str, Tensor], about: Record) -> None:
@@ -46,7 +49,7 @@ def save_weights(path: StrPath, state: Mapping[str, Tensor], recipe: Recipe) -> 
         "architecture": {"network": recipe.network, "arguments": recipe.arguments},
         "grid": [recipe.resolution] * 3,
         "voxel_mm": [CUBE_MM / recipe.resolution] * 3,
-        "normalisation": "clean-p99.9",
+        "normalisation": NORMALISATIONS[0],
         "mrmend_version": __version__,
     }
     write_tensors(path, "weights", state, about)

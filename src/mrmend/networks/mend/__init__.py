@@ -1,0 +1,1 @@
+"""Mend: detect each artifact, invert what has an inverse, and refine what has none."""

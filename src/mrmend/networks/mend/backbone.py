@@ -1,0 +1,60 @@
+"""The U-shaped network inside Mend's refiner and its estimator of the bias field."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from torch import Tensor, nn
+
+from mrmend.networks.art import Layer
+
+_WINDOW = 4
+
+
+class Block(nn.Module):
+    """Two convolutions with a gate between, and a residual.
+
+    What the network is `told` scales and shifts the first.
+    """
+
+    def __init__(self, width: int, told: int) -> None:
+        super().__init__()
+        self.first, self.second = (nn.Conv3d(width, width, 3, padding=1) for _ in range(2))
+        self.gate = nn.Conv3d(width, width, 1)
+        self.second.weight.data.mul_(0.2)
+        self.modulation = nn.Linear(told, 2 * width) if told else None
+
+    def forward(self, features: Tensor, told: Tensor | None) -> Tensor:
+        hidden = self.first(features)
+        if self.modulation:
+            scale, shift = self.modulation(told)[..., None, None, None].chunk(2, dim=1)
+            hidden = (hidden * (1 + scale)).add_(shift)
+        return features + self.second(hidden * hidden.add(self.gate(features), alpha=3).sigmoid_())
+
+
+class Backbone(nn.Module):
+    """Features of `widths[0]` channels, in and out. Each further width halves the grid.
+
+    `attention` layers of W-G2L-ART, local and G2L in turn, work on the coarsest grid.
+    """
+
+    def __init__(self, widths: Sequence[int], told: int = 0, attention: int = 0) -> None:
+        super().__init__()
+        pairs = list(pairwise(widths))
+        self.encoder = nn.ModuleList(Block(width, told) for width in widths)
+        self.decoder = nn.ModuleList(Block(width, told) for width in widths[:-1])
+        self.down = nn.ModuleList(nn.Conv3d(fine, coarse, 2, 2) for fine, coarse in pairs)
+        self.up = nn.ModuleList(nn.ConvTranspose3d(coarse, fine, 2, 2) for fine, coarse in pairs)
+        kinds = [("local", "g2l")[index % 2] for index in range(attention)]
+        self.attention = nn.Sequential(*(Layer(widths[-1], 2, _WINDOW, k, "single") for k in kinds))
+
+    def forward(self, features: Tensor, told: Tensor | None = None) -> Tensor:
+        skips = []
+        for block, down in zip(self.encoder, self.down, strict=False):
+            skips.append(block(features, told))
+            features = down(skips[-1])
+        features = self.encoder[-1](features, told)
+        if len(self.attention):
+            features = self.attention(features.movedim(1, -1).float()).movedim(-1, 1)
+        for block, up in zip(reversed(self.decoder), reversed(self.up), strict=True):
+            features = block(skips.pop() + up(features), told)
+        return features

@@ -1,0 +1,115 @@
+"""Mend's stages, in the order that undoes the artifacts."""
+
+import math
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from mrmend.core.errors import MrmendError, unknown_choice
+from mrmend.core.files import Record
+from mrmend.core.geometry import CUBE_MM
+from mrmend.networks.mend import (
+    anisotropy,
+    bias,
+    blur,
+    gamma,
+    ghosting,
+    moves,
+    noise,
+    ringing,
+    spike,
+)
+from mrmend.networks.mend.backbone import Block
+from mrmend.networks.mend.filters import pool, rms
+from mrmend.networks.mend.refiner import Refiner
+from mrmend.networks.mend.stage import Case, Repair
+
+ORDER = ("spike", "ghosting", "noise", "blur", "motion", "anisotropy", "bias", "gamma")
+_SHORTEST_SIDE = 8
+
+
+class Mend(nn.Module):
+    """Repairs the artifacts that it detects, and returns any other volume exactly as it came.
+
+    >>> repaired, findings = mend.repair(volume, (1.0, 1.0, 1.0))
+    >>> findings
+    [{'name': 'noise', 'severity': 0.08, 'remaining': 0.03, 'std': 0.08, 'kind': 'Gaussian'}]
+
+    The networks run on the module's device, and the rest on the CPU.
+    """
+
+    input_skip = True
+    blocks = (Block,)
+
+    def __init__(self, width: int, attention: int) -> None:
+        super().__init__()
+        self.refiner = Refiner(width)
+        self.field = bias.FieldReader(width, attention)
+        self.judge = ringing.Judge(max(1, width // 2))
+        self.gamma = gamma.GammaReader()
+
+    def forward(self, volumes: Tensor) -> Tensor:
+        """Conformed cubes `[batch, 1, x, y, z]`, in and out."""
+        spacing = [CUBE_MM / max(volumes.shape[2:])] * 3
+        return torch.stack([self.repair(volume[0], spacing)[0] for volume in volumes])[:, None]
+
+    @torch.no_grad()
+    def repair(
+        self,
+        volume: Tensor,
+        spacing: Sequence[float],
+        only: Collection[str] = ORDER,
+        native: bool = False,
+    ) -> tuple[Tensor, list[Record]]:
+        """Repair a RAS volume `[x, y, z]` of any grid, with bright tissue near 1.
+
+        Each finding has its artifact's `name` and parameters; its `severity`, the estimated RMS
+        error in the head; and the estimated error `remaining`. `native` is explained by `Case`.
+        """
+        for name in set(only) - set(ORDER):
+            raise unknown_choice("artifact", name, ORDER)
+        if volume.ndim != 3 or min(volume.shape) < _SHORTEST_SIDE:
+            raise MrmendError(f"Mend needs a 3D volume of 8³ or more, not {tuple(volume.shape)}.")
+        x, y, z = map(float, spacing)
+        case, current = Case((x, y, z), native), volume.float().cpu().contiguous()
+        if not (current.isfinite().all() and current.max() > current.min()):
+            return volume, []
+        stages = self._stages()
+        for name in (name for name in ORDER if name in only):
+            repair = stages[name](current, case)
+            if repair and repair.volume.isfinite().all():
+                case.found[name] = _finding(name, current, repair)
+                current = repair.volume
+        if case.found and not native:
+            current = current.clamp(min=0)
+        return current.to(volume.device), list(case.found.values())
+
+    def _stages(self) -> dict[str, Callable[[Tensor, Case], Repair | None]]:
+        return {
+            "spike": spike.repair,
+            "ghosting": ghosting.repair,
+            "noise": partial(noise.repair, refiner=self.refiner),
+            "blur": blur.repair,
+            "motion": lambda volume, case: (
+                moves.repair(volume, case, self.refiner)
+                or ringing.repair(volume, case, self.judge, self.refiner)
+            ),
+            "anisotropy": partial(anisotropy.repair, refiner=self.refiner),
+            "bias": partial(bias.repair, reader=self.field),
+            "gamma": partial(gamma.repair, reader=self.gamma),
+        }
+
+
+def _finding(name: str, before: Tensor, repair: Repair) -> Record:
+    severity = repair.severity
+    if severity is None:
+        head = pool(repair.volume, [4] * 3) > 0.1
+        change = rms(pool((before - repair.volume).square_(), [4] * 3)[head].sqrt_())
+        severity = change / math.sqrt(1 - repair.left**2)
+    return {
+        "name": name,
+        "severity": severity,
+        "remaining": severity * repair.left,
+    } | repair.details

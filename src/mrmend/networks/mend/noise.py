@@ -1,0 +1,55 @@
+"""Noise: measure its standard deviation, and tell the refiner."""
+
+import math
+
+from torch import Tensor
+
+from mrmend.core.geometry import Spacing
+from mrmend.networks.mend.filters import pool
+from mrmend.networks.mend.refiner import Refiner, Task
+from mrmend.networks.mend.stage import Case, Repair
+
+# Every scan has some noise, which is left alone. Only in a cube, whose clean version has no
+# negative voxel, can fainter noise be told from the scan's own.
+_OWN_NOISE, _FAINTEST = 0.025, 0.002
+_ANATOMY = 0.015  # For each mm of voxel size.
+_RAYLEIGH_SD = math.sqrt(2 - math.pi / 2)
+
+
+def repair(volume: Tensor, case: Case, refiner: Refiner) -> Repair | None:
+    sigma, rician = measure(volume, case.spacing)
+    if sigma < (_OWN_NOISE if case.native or rician else _FAINTEST):
+        return None
+    name = "rician" if rician and refiner.knows("rician") else "noise"
+    restored = refiner.restore(volume, Task(name, sigma, min(case.spacing)))
+    details = {"std": sigma, "kind": "Rician" if rician else "Gaussian"}
+    return Repair(restored, min(0.7, 0.12 / sigma**0.4), details, severity=sigma)
+
+
+def measure(volume: Tensor, spacing: Spacing) -> tuple[float, bool]:
+    """σ, and whether the noise is that of a magnitude image.
+
+    The finest diagonal Haar coefficients hold all of white noise's variance, and little anatomy.
+    Their spread is taken in the darkest blocks of 8³ voxels that are not masked out.
+    """
+    detail = volume[: len(volume) // 2 * 2]
+    for axis in range(3):
+        even, odd = detail.narrow(axis, 0, detail.shape[axis] // 2 * 2).unfold(axis, 2, 2).unbind(3)
+        detail = even - odd
+    spread = pool(detail.abs_(), [4] * 3).flatten() * math.sqrt(math.pi / 16)
+    level = pool(volume, [8] * 3).flatten()
+    used = pool((volume[1::2, 1::2, 1::2] == 0).float(), [4] * 3).flatten() < 0.9
+    if not used.any():
+        return 0.0, True
+    spread, level = spread[used], level[used]
+    dark = level <= level.quantile(0.25)
+    typical = float(spread[dark].median())
+    if float((volume[::2, ::2, ::2] < -0.5 * typical).float().mean()) > 0.005:
+        return typical, False
+    # In the air, a magnitude varies less than its complex noise: its spread there is Rayleigh's.
+    signal = min(1.0, max(0.0, (float(level[dark].median()) / (typical + 1e-9) - 1.95) / 1.2))
+    sigma = typical / (_RAYLEIGH_SD + signal * (1 - _RAYLEIGH_SD))
+    if signal == 1:  # With no air to go by, some of the spread is anatomy.
+        sigma = math.sqrt(max(0.0, sigma**2 - (_ANATOMY * min(2.0, min(spacing))) ** 2))
+    bright = float(spread[level >= 0.5 * level.quantile(0.9)].median())
+    return min(sigma, 1.3 * bright), True

@@ -1,0 +1,41 @@
+"""What each of Mend's stages is given, and what it gives back."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from torch import Tensor
+
+from mrmend.core.files import Record
+from mrmend.core.geometry import Spacing
+
+
+@dataclass
+class Case:
+    """What is known of a volume, apart from its voxels.
+
+    A `native` scan is a user's own: it has some noise, shading and contrast of its own, which are
+    no artifacts, and its clean scale is unknown. Any other is a conformed cube of the protocol.
+    `found` holds the findings of earlier stages.
+    """
+
+    spacing: Spacing
+    native: bool
+    found: dict[str, Record] = field(default_factory=dict)
+
+    @property
+    def softened(self) -> bool:
+        """Whether a repair has been made that cannot bring all detail back."""
+        return any(name in self.found for name in ("noise", "blur", "motion", "anisotropy"))
+
+
+class Repair(NamedTuple):
+    """A stage's result. A stage that finds nothing returns None.
+
+    `left` is the share of the artifact's RMS error that such a repair typically leaves. With the
+    size of the change it gives the artifact's severity, unless the stage states a `severity`.
+    """
+
+    volume: Tensor
+    left: float
+    details: Record
+    severity: float | None = None

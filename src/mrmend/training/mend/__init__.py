@@ -1,0 +1,1 @@
+"""How Mend trains: on short lessons that it makes from clean scans."""

@@ -1,0 +1,99 @@
+"""Train the weights that come with mrmend: the comparison's Mend, taught on scans as they come.
+
+Scans of other scanners join the cohort at their own voxel size. Every scan first has its own
+shading taken out, or one coil's profile would be learned as what a flat head looks like.
+"""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import SimpleITK
+import torch
+
+from mrmend.artifacts.bias import exponents, polynomial
+from mrmend.core.files import Record, StrPath, read_json, read_manifests
+from mrmend.core.hashing import digest, slug
+from mrmend.core.head import head_mask, intensity_scale
+from mrmend.networks.mend.bias import ORDER
+from mrmend.networks.mend.overview import SIDE, VOXEL_MM, Overview
+from mrmend.scans.io import read_volume, write_volume
+from mrmend.scans.single import read_input
+from mrmend.scans.volume import Volume
+from mrmend.training.recipe import Recipe
+from mrmend.training.store import trained
+from mrmend.training.weights import read_tensors, write_tensors
+
+logger = logging.getLogger(__name__)
+
+_OTHERS_SHARE = 0.5  # Of all samples, however few the other scanners' heads are.
+_LEARNING_RATE = 1.5e-3
+
+
+def ship(
+    start: StrPath, conformed: Iterable[StrPath], settings: Record, store: StrPath, output: StrPath
+) -> None:
+    """`start` is the manifest of a trained Mend. `settings` is the config's `shipped`."""
+    (model,), cohort = read_json(start), read_manifests(conformed)
+    scans = [
+        scan | {"clean": _flattened(Path(scan["clean"]), store)}
+        if scan["split"] == "train"
+        else scan
+        for scan in cohort
+    ]
+    training = sum(scan["split"] == "train" for scan in scans)
+    for path in map(Path, settings["scans"]):
+        flat = _flattened(path, store)
+        copies = round(training * _OTHERS_SHARE / (1 - _OTHERS_SHARE) / len(settings["scans"]))
+        record = {"split": "train", "key": Path(flat).stem, "clean": flat}
+        scans += [record | {"scan": f"{path.name}-{copy}"} for copy in range(max(1, copies))]
+    recipe = Recipe(**model["recipe"])
+    recipe = replace(
+        recipe,
+        artifacts=recipe.artifacts | {"style": "both"},
+        objective={"varied": True},
+        steps=settings["steps"],
+        minutes=None,
+        learning_rate=_LEARNING_RATE,
+        validations=1,
+        validation_draws=4,
+    )
+    summary = trained("shipped", recipe, scans, store, start=model["weights"])
+    tensors, about = read_tensors(summary["weights"], "weights")
+    # Gamma is read against the cohort alone, whose contrast is one scanner's.
+    tensors["gamma.moments"] = read_tensors(model["weights"], "weights")[0]["gamma.moments"]
+    about |= {"grid": None, "voxel_mm": None, "normalisation": "input-p99.9"}
+    write_tensors(output, "weights", tensors, about)
+
+
+def _flattened(path: Path, store: StrPath) -> str:
+    """Store the scan in RAS order, bright tissue at 1, divided by a cubic fit of N4's field."""
+    stamp = digest(str(path), path.stat().st_size, path.stat().st_mtime_ns)
+    target = Path(store, "flattened", f"{slug(path.name)[:40]}-{stamp}.nii")
+    if not target.exists():
+        scan = (read_volume(path) if path.suffix == ".nii" else read_input(path)).to_ras()
+        voxels = np.ascontiguousarray(scan.voxels).clip(min=0)
+        volume = torch.from_numpy(voxels / np.float32(intensity_scale(voxels)))
+        overview = Overview(volume, scan.spacing)
+        coefficients, low, high = _shading(overview.cube().numpy())
+        field = polynomial(volume, overview.coordinates(volume.shape), coefficients, ORDER)
+        flat = (volume / field.clamp_(low, high).exp_()).numpy()
+        write_volume(target, Volume(flat / np.float32(intensity_scale(flat)), scan.affine))
+        logger.debug("Flattened %s", path.name)
+    return str(target)
+
+
+def _shading(cube: np.ndarray) -> tuple[list[float], float, float]:
+    """The polynomial's coefficients, and its range inside the head."""
+    tissue = head_mask(cube, (VOXEL_MM,) * 3) & (cube > 0.08)
+    image, mask = (SimpleITK.GetImageFromArray(a) for a in (cube, tissue.astype(np.uint8)))
+    n4 = SimpleITK.N4BiasFieldCorrectionImageFilter()
+    n4.SetMaximumNumberOfIterations([30, 30])
+    n4.Execute(image[::2, ::2, ::2], mask[::2, ::2, ::2])
+    field = SimpleITK.GetArrayFromImage(n4.GetLogBiasFieldAsImage(image[::2, ::2, ::2]))
+    inside = tissue[::2, ::2, ::2]
+    basis = (np.linspace(-1, 1, SIDE)[2 * np.argwhere(inside)][:, None] ** exponents(ORDER)).prod(2)
+    coefficients = np.linalg.lstsq(basis, field[inside])[0]
+    return coefficients.tolist(), float(field[inside].min()), float(field[inside].max())
