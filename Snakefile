@@ -15,6 +15,8 @@ include: "workflow/rules/training.smk"
 include: "workflow/rules/brainmask.smk"
 include: "workflow/rules/evaluation.smk"
 include: "workflow/rules/figures.smk"
+include: "workflow/rules/correction.smk"
+include: "workflow/rules/kspace.smk"
 
 
 rule all:

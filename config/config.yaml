@@ -3,7 +3,7 @@
 
 # data: a folder or zip of scans, or `demo`, or `ixi`. In a fresh folder it is `demo`.
 
-models: [g2l, swin, resnet, densenet, vnet, unet, mobilenet, cyclegan, bicyclegan]
+models: [g2l, swin, resnet, densenet, vnet, unet, mobilenet, cyclegan, bicyclegan, mend]
 resolutions: [128]    # S: voxels along each side of the 256 mm cube
 steps: 5000           # optimiser steps a model
 minutes: null         # a wall-clock budget a model, which overrides `steps`
@@ -11,6 +11,7 @@ draws: 4              # Bernoulli corruptions of each test scan
 repeats: 1            # trainings of each model, on the same split
 seed: 0               # for weights and artifacts; the split does not depend on it
 bet_engine: builtin   # or fsl
+style: torchio        # of the artifacts; or scanner, which are magnitude images; or both
 tune: false           # choose every model's learning rate afresh, on the validation subjects
 
 include: []           # only these image ids, or those in these tables
@@ -37,6 +38,30 @@ training:
 tuning:               # under `tune`, and for any model that has no `learning_rate`
   rates: [3.0e-4, 1.0e-3, 3.0e-3, 1.0e-2]
   share: 0.05         # of the budget, for each rate
+
+correct:              # `snakemake correct`, which is `mrmend correct` on all of `data`
+  model: null         # a weights file; by default, those that come with mrmend
+  only: []            # the kinds of repair; by default, all but gamma
+  suffixes: [T1w]     # the images of a BIDS dataset
+
+kspace:               # `snakemake results/kspace.pdf`; see docs/kspace.md
+  by_default: false   # whether a bare `snakemake` makes it too
+  t1: null            # a folder of scans; by default, the test scans of `data`
+  t2: null            # a folder of scans, or `ixi`, or `demo`; by default, none
+  subjects: 10        # of each contrast
+  slices: 1           # a subject
+  accelerations: [4, 8]
+  mask: variable-density  # or poisson, or lines
+  coils: 1            # with no noise, this is the paper's setting: an image without phase
+  noise: 0.0
+  methods: [zero-filled, cs, cnn, self-attention, gvtrans, gvtrans+guided]
+  steps: 1000
+  width: 0.125        # of the full generator's channels
+  ixi_t2_url: https://biomedic.doc.ic.ac.uk/brain-development/downloads/IXI/IXI-T2.tar
+
+shipped:              # `snakemake shipped_weights`; see docs/model-card.md
+  scans: []           # heads of other scanners, which train at their own voxel size
+  steps: 4000
 
 # A value like {64: a, 128: b} depends on the resolution. docs/models.md explains each key.
 networks:
@@ -79,8 +104,16 @@ networks:
     latent: 8
     input_skip: false
     objective: {width: 8, image: 100.0, code: 0.5, kl: 0.01}
+  mend:
+    learning_rate: 2.0e-3
+    batch_size: 3         # scans a step, each of which gives a patch and a thumbnail
+    validations: 2
+    width: 32
+    attention: 2
+    objective: {varied: false}
 
 # In the order applied. Strengths are TorchIO's arguments, at its defaults; a pair is a range.
+# The scanner style takes its probabilities from here, and has strengths of its own.
 artifacts:
   anisotropy: {probability: 0.125, axes: [0, 1, 2], downsampling: [1.5, 5]}
   gamma: {probability: 0.125, log_gamma: [-0.3, 0.3]}

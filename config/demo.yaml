@@ -9,3 +9,5 @@ training:
 networks:
   cyclegan: {width: 4, depth: 2, objective: {width: 4, identity: 0.0}}
   vnet: {width: 2}
+  mend: {width: 16, batch_size: 2}
+kspace: {by_default: true, t2: demo, subjects: 2, steps: 100, width: 0.03125}

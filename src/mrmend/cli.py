@@ -24,7 +24,7 @@ Scan = Annotated[
     Path,
     Argument(metavar="SCAN", help="A NIfTI or MGH file, or a folder or zip of one DICOM series."),
 ]
-_LIST_OPTIONS = ("--only", "--include", "--exclude")
+_LIST_OPTIONS = ("--only", "--include", "--exclude", "--participant-label", "--suffix")
 
 
 def _print_version(wanted: bool) -> None:
@@ -40,6 +40,41 @@ def _options(
     ] = False,
 ) -> None:
     pass
+
+
+@app.command()
+def correct(
+    source: Annotated[
+        Path,
+        Argument(metavar="INPUT", help="A scan, a DICOM series, a folder or a BIDS dataset."),
+    ],
+    output: Annotated[
+        Path, Option("--output", "-o", help="A NIfTI file for one scan; otherwise a folder.")
+    ],
+    model: Annotated[
+        Path | None, Option(help="Weights that the workflow trained, in place of mrmend's own.")
+    ] = None,
+    only: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME ...",
+            help="Repair only these of: anisotropy, bias, motion, spike, blur, noise, ghosting; "
+            "and gamma, which is otherwise left alone.",
+        ),
+    ] = None,
+    participant_label: Annotated[
+        list[str] | None, Option(metavar="LABEL ...", help="Only these BIDS participants.")
+    ] = None,
+    suffix: Annotated[
+        list[str] | None, Option(metavar="SUFFIX ...", help="BIDS images to take; T1w by default.")
+    ] = None,
+) -> None:
+    """Repair scans on their own grid, and write a review page of what was changed."""
+    with reporting():
+        from mrmend.correction import correct
+
+        reports = correct(source, output, model, only, participant_label, suffix)
+    raise typer.Exit(any("reason" in report for report in reports))
 
 
 @app.command(
@@ -109,12 +144,18 @@ def corrupt(
         ),
     ] = None,
     seed: Annotated[int, Option(help="The same seed gives the same result.")] = 0,
+    style: Annotated[
+        str,
+        Option(
+            metavar="torchio|scanner", help="`scanner` makes magnitude images, as a scanner does."
+        ),
+    ] = "torchio",
 ) -> None:
     """Add simulated artifacts to a scan: each of eight with probability 1/8, or those named."""
     with reporting():
         from mrmend.commands.corrupt import corrupt_file
 
-        corrupt_file(scan, output, seed, only)
+        corrupt_file(scan, output, seed, only, style)
 
 
 @app.command()
@@ -133,6 +174,34 @@ def strip(
         from mrmend.commands.strip import strip_file
 
         strip_file(scan, output, engine, crop)
+
+
+@app.command()
+def kspace(
+    source: Annotated[
+        Path,
+        Argument(metavar="INPUT", help="Cartesian k-space: fastMRI, ISMRMRD, .cfl, .npy or .mat."),
+    ],
+    output: Annotated[Path, Option("--output", "-o", help="The NIfTI file to write.")],
+    method: Annotated[
+        str, Option(metavar="NAME", help="sparse, gvtrans, cnn, self-attention, cs or zero-filled.")
+    ] = "sparse",
+    recipe: Annotated[
+        str,
+        Option(
+            metavar="NAME", help="How a network is fitted: guided; plain, the paper's; sibling."
+        ),
+    ] = "guided",
+    steps: Annotated[int, Option(min=1, help="Of the plain recipe; guided takes fewer.")] = 1000,
+    width: Annotated[float, Option(min=0.001, max=1, help="Of the full generator.")] = 0.125,
+    seed: Annotated[int, Option(min=0, help="The same seed gives the same result.")] = 0,
+) -> None:
+    """Reconstruct a magnitude image from undersampled k-space, with no training data."""
+    with reporting():
+        from mrmend.commands.kspace import reconstruct_file
+        from mrmend.kspace.problem import Options
+
+        reconstruct_file(source, output, method, Options(recipe, steps, width, seed=seed))
 
 
 def spread_lists(arguments: list[str]) -> list[str]:

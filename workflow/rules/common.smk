@@ -4,7 +4,7 @@ from snakemake.utils import available_cpu_count
 
 from mrmend.evaluation import UNCORRECTED
 from mrmend.study.layout import OWN_FOLDERS
-from mrmend.study.resources import memory_mb, shard_minutes, training_minutes
+from mrmend.study.resources import kspace_minutes, memory_mb, shard_minutes, training_minutes
 from mrmend.study.session import Session
 
 session = Session(config, bool(workflow.overwrite_configfiles), workflow.is_main_process)
@@ -24,8 +24,10 @@ BET_ENVIRONMENT = os.path.join(
 SHARDS = range(study.shards)
 LARGEST = max(study.resolutions)
 DOWNLOADED = study.downloaded()
+CORRECTED = "results/corrected"
 
 FIGURES = "figure3 figure4 figure6 figure7 gallery gains curves costs masks contact_sheet".split()
+FIGURES += ["kspace"] if settings["kspace"]["by_default"] else []
 TABLES = ["cohort", "psnr", "ssim", "dice_gain", "gains", "ranking", "training"]
 
 

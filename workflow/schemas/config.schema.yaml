@@ -16,6 +16,7 @@ properties:
   repeats: *count
   seed: {type: integer}
   bet_engine: {type: string, enum: [builtin, fsl]}
+  style: {type: string, enum: [torchio, scanner, both]}
   tune: {type: boolean}
   include: &texts {type: array, items: {type: string}}
   exclude: *texts
@@ -58,6 +59,46 @@ properties:
       rates: {type: array, minItems: 1, uniqueItems: true, items: *positive}
       share: {type: number, exclusiveMinimum: 0, maximum: 1}
 
+  correct:
+    type: object
+    additionalProperties: false
+    properties:
+      model: {type: [string, "null"]}
+      only:
+        type: array
+        items: {type: string, enum: [anisotropy, gamma, bias, motion, spike, blur, noise, ghosting]}
+      suffixes: *texts
+
+  kspace:
+    type: object
+    additionalProperties: false
+    properties:
+      by_default: {type: boolean}
+      t1: {type: [string, "null"], not: {const: ixi}}
+      t2: {type: [string, "null"]}
+      subjects: *count
+      slices: *count
+      accelerations:
+        {type: array, minItems: 1, uniqueItems: true, items: {type: integer, minimum: 2, maximum: 16}}
+      mask: {type: string, enum: [variable-density, poisson, lines]}
+      coils: *count
+      noise: *amount
+      methods:
+        type: array
+        minItems: 1
+        uniqueItems: true
+        items:
+          type: string
+          pattern: '^(zero-filled|cs|sparse|(cnn|self-attention|gvtrans)(\+(guided|sibling))?)$'
+      steps: *count
+      width: {type: number, exclusiveMinimum: 0, maximum: 1}
+      ixi_t2_url: {type: string, pattern: "^https?://"}
+
+  shipped:
+    type: object
+    additionalProperties: false
+    properties: {scans: *texts, steps: *count}
+
   networks:
     description: Any other key of an entry is an argument of its class.
     type: object
@@ -74,6 +115,8 @@ properties:
           additionalProperties: *positive
         betas: *betas
         checkpointing: *switch_by_resolution
+        batch_size: *count_by_resolution
+        validations: *count
         objective:
           type: object
           properties: {loss: *loss, floor: *positive, history: {minimum: 0}}

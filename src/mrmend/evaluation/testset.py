@@ -1,12 +1,16 @@
-"""The stored test set: corrupted once, by TorchIO, and the same for every model."""
+"""The stored test set: corrupted once, and the same for every model.
+
+TorchIO itself makes every draw of its style.
+"""
 
 from pathlib import Path
 
 import numpy as np
 import torch
 
+from mrmend.artifacts.process import corrupt
 from mrmend.artifacts.reference import corrupt_with_torchio
-from mrmend.artifacts.settings import NAMES, Settings, choose
+from mrmend.artifacts.settings import NAMES, Settings, choose, style_of
 from mrmend.core.files import Record, StrPath, read_json, write_json
 from mrmend.core.geometry import CUBE_MM
 from mrmend.core.hashing import derive_seed
@@ -51,7 +55,8 @@ def _stored(
     if not (path.exists() and parameters.exists()):
         scan, size = read_volume(clean), CUBE_MM / resolution
         volume = torch.from_numpy(np.ascontiguousarray(scan.voxels))
-        corrupted, applied = corrupt_with_torchio(volume, (size, size, size), seed, only, settings)
+        simulate = corrupt if style_of(seed, settings) == "scanner" else corrupt_with_torchio
+        corrupted, applied = simulate(volume, (size, size, size), seed, only, settings)
         write_volume(path, Volume(corrupted.numpy(), scan.affine))
         write_json(parameters, applied)
     return list(read_json(parameters))

@@ -9,13 +9,12 @@ from nibabel import affines
 from mrmend.core.files import Record, StrPath, read_json, write_json
 from mrmend.core.geometry import CUBE_MM, apply_along, interpolation_matrix
 from mrmend.core.hashing import shard_of
-from mrmend.core.head import coarse_head_mask, head_mask, intensity_scale, lowest_plane
+from mrmend.core.head import coarse_head_mask, head_centre, head_mask, intensity_scale
 from mrmend.scans.io import read_scan, write_volume
 from mrmend.scans.volume import Volume
 
 logger = logging.getLogger(__name__)
 
-_HEAD_HEIGHT_MM = 200  # Neck and shoulders below this do not pull the centre down.
 _OFFSET_SHARE = 0.05  # A background further from 0 than this share of the range is an offset.
 
 
@@ -29,8 +28,7 @@ def conform(scan: Volume, size: int) -> Volume:
     head, steps = coarse_head_mask(ras.voxels, ras.spacing)
     voxels = np.ascontiguousarray(ras.voxels)
     voxels = voxels - _offset(voxels[:: steps[0], :: steps[1], :: steps[2]], head)
-    head[:, :, : lowest_plane(head, ras.spacing[2] * steps[2], _HEAD_HEIGHT_MM)] = False
-    centre = np.array([index.mean() for index in np.nonzero(head)]) * steps
+    centre = head_centre(head, ras.spacing[2] * steps[2]) * steps
     strides = CUBE_MM / size / np.array(ras.spacing)
     strides[np.abs(strides - 1) < 1e-3] = 1
     starts = np.round(centre - strides * (size - 1) / 2)

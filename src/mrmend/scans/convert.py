@@ -1,20 +1,18 @@
 """Convert a whole download, and account for every input in `scans.tsv` or `skipped.tsv`."""
 
 import logging
-import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from mrmend.core.errors import MrmendError
 from mrmend.core.files import Record, StrPath, write_json
+from mrmend.core.logs import Ticker
 from mrmend.scans.accounts import check_any_usable, count_line, write_accounts
 from mrmend.scans.converter import Converter
 from mrmend.scans.plan import Plan, plan_conversion
 
 logger = logging.getLogger(__name__)
-
-_REPORT_SECONDS = 10
 
 
 def convert(download: Path, folder: Path, settings: Record, threads: int) -> None:
@@ -41,13 +39,12 @@ def convert_shard(plan: StrPath, folder: StrPath, threads: int, manifest: StrPat
 
 def carry_out(plan: Plan, folder: Path, threads: int) -> list[Record]:
     converter, outcomes = Converter(folder, plan.selection), list(plan.skipped)
-    reported = time.monotonic()
+    ticker = Ticker()
     pool = ThreadPoolExecutor(threads)
     try:
         for done, rows in enumerate(pool.map(converter.convert, plan.acquisitions), start=1):
             outcomes += rows
-            if time.monotonic() - reported > _REPORT_SECONDS:
-                reported = time.monotonic()
+            if ticker.due():
                 logger.info("Converting: %d of %d", done, len(plan.acquisitions))
     finally:
         pool.shutdown(cancel_futures=True)

@@ -12,13 +12,13 @@ from pathlib import Path, PurePosixPath
 from mrmend.core.errors import MrmendError
 from mrmend.core.files import StrPath, atomic, read_json, write_json
 from mrmend.core.hashing import slug
+from mrmend.core.logs import Ticker
 from mrmend.scans.formats import VOLUME_SUFFIX
 
 logger = logging.getLogger(__name__)
 
 _ATTEMPTS = 4
 _TIMEOUT_SECONDS = 60
-_REPORT_SECONDS = 15
 
 
 def download_scans(url: str, folder: StrPath, manifest: StrPath) -> None:
@@ -65,12 +65,11 @@ def _fetch(url: str, target: Path) -> None:
     have = target.stat().st_size if target.exists() else 0
     request = urllib.request.Request(url, headers={"Range": f"bytes={have}-"} if have else {})
     with urllib.request.urlopen(request, timeout=_TIMEOUT_SECONDS) as response:
-        resumed, reported = response.status == http.HTTPStatus.PARTIAL_CONTENT, time.monotonic()
+        resumed, ticker = response.status == http.HTTPStatus.PARTIAL_CONTENT, Ticker()
         with target.open("ab" if resumed else "wb") as file:
             while block := response.read(2**20):
                 file.write(block)
-                if time.monotonic() - reported > _REPORT_SECONDS:
-                    reported = time.monotonic()
+                if ticker.due():
                     logger.info("Downloading: %d MB", file.tell() // 10**6)
         if getattr(response, "length", None):  # Bytes that were promised and never came.
             raise ConnectionError("the connection closed early")

@@ -26,6 +26,7 @@ logging.getLogger("nibabel.global").setLevel(logging.CRITICAL)
 
 MAX_VOXELS = 2**28
 MIN_SLICES = 8
+NIFTI_SUFFIX = re.compile(r"\.(nii|nii\.gz|NII|NII\.GZ)$")
 _TRAILER_BYTES = 2**20
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for metres and microns.
 _DAMAGE = (ImageFileError, HeaderDataError, EOFError, OSError, ValueError, KeyError, zlib.error)
@@ -78,7 +79,7 @@ def write_volume(path: StrPath, volume: Volume) -> None:
 
 def check_output(output: Path, source: Path) -> None:
     """Refuse, before any work, an output that is not NIfTI or that would replace the input."""
-    if not re.search(r"\.(nii|nii\.gz|NII|NII\.GZ)$", output.name) or output.is_dir():
+    if not NIFTI_SUFFIX.search(output.name) or output.is_dir():
         raise MrmendError(f"The output must be a .nii or .nii.gz file, but it is '{output}'.")
     if output.exists() and source.exists() and output.samefile(source):
         raise MrmendError(f"The output '{output}' is the input, which is never overwritten.")

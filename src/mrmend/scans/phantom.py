@@ -1,4 +1,4 @@
-"""Synthetic T1-weighted heads, different for each seed, for the demo and for tests."""
+"""Synthetic heads, different for each seed, for the demo and for tests."""
 
 import numpy as np
 from scipy import ndimage
@@ -7,15 +7,17 @@ from mrmend.core.geometry import centred_affine
 from mrmend.scans.volume import Volume
 
 _FIELD_MM = np.array([192, 232, 232])
-_SCALP, _MUSCLE, _BONE, _CSF, _GREY, _WHITE = 950.0, 400.0, 50.0, 110.0, 440.0, 680.0
+# Scalp, muscle, bone, CSF, grey and white matter.
+_TISSUES = {"T1": (950, 400, 50, 110, 440, 680), "T2": (600, 200, 50, 950, 480, 330)}
 
 
-def phantom(seed: int, voxel_mm: float = 2.0) -> tuple[Volume, np.ndarray]:
+def phantom(seed: int, voxel_mm: float = 2.0, contrast: str = "T1") -> tuple[Volume, np.ndarray]:
     """A head on a neck, with Rician noise, and the mask of its brain.
 
     From outside in: scalp, skull, CSF, folded cortex, white matter, deep nuclei and ventricles.
     """
     random = np.random.default_rng(seed)
+    scalp, muscle, bone, csf, grey, white = map(float, _TISSUES[contrast])
     shape = tuple(np.round(_FIELD_MM / voxel_mm).astype(int))
     affine = centred_affine(shape, (voxel_mm,) * 3)
     x, y, z = (
@@ -26,8 +28,8 @@ def phantom(seed: int, voxel_mm: float = 2.0) -> tuple[Volume, np.ndarray]:
     y, z = y * np.cos(tilt) - z * np.sin(tilt), y * np.sin(tilt) + z * np.cos(tilt) - 18
 
     def texture(scale_mm: float) -> np.ndarray:
-        white = random.standard_normal(shape, dtype=np.float32)
-        smooth = ndimage.gaussian_filter(white, scale_mm / voxel_mm, mode="wrap", truncate=3)
+        noise = random.standard_normal(shape, dtype=np.float32)
+        smooth = ndimage.gaussian_filter(noise, scale_mm / voxel_mm, mode="wrap", truncate=3)
         return smooth / smooth.std()
 
     def depth(centre: tuple[float, ...], radii: np.ndarray) -> np.ndarray:
@@ -45,17 +47,17 @@ def phantom(seed: int, voxel_mm: float = 2.0) -> tuple[Volume, np.ndarray]:
     brain = depth((0, 0, 0), radii) + 0.9 * texture(14)
     tissue = random.uniform(0.93, 1.07, 2)
     neck = np.minimum(random.uniform(46, 54) - np.hypot(x, 0.9 * (y + 8)), -z - 20)
-    paint(np.maximum(brain + random.uniform(12, 15), neck), _SCALP)
-    paint(neck - 5, _MUSCLE + 50 * texture(4))
-    paint(brain + 7.5, _BONE)
-    paint(brain + 2.5, _CSF)
+    paint(np.maximum(brain + random.uniform(12, 15), neck), scalp)
+    paint(neck - 5, muscle + 50 * texture(4))
+    paint(brain + 7.5, bone)
+    paint(brain + 2.5, csf)
     # Sulci lie where a smooth random field crosses zero, down to 20 mm; one more parts the halves.
     sulci = np.maximum(7 * np.abs(texture(6)), brain - 20) - random.uniform(0.3, 0.9)
     surface = np.minimum(np.minimum(brain, sulci), np.maximum(np.abs(x) - 1, brain - 35))
-    paint(surface, _GREY * tissue[0])
-    paint(surface - 2.8, _WHITE * tissue[1] + 12 * texture(3))
-    paint(depth((20, 2, -8), np.array([9.0, 17.0, 10.0])), (_GREY + _WHITE) / 2)
-    paint(depth((10, -4, 8), np.array([5.5, 28.0, 8.0]) * random.uniform(0.8, 1.4)), _CSF)
+    paint(surface, grey * tissue[0])
+    paint(surface - 2.8, white * tissue[1] + 12 * texture(3))
+    paint(depth((20, 2, -8), np.array([9.0, 17.0, 10.0])), (grey + white) / 2)
+    paint(depth((10, -4, 8), np.array([5.5, 28.0, 8.0]) * random.uniform(0.8, 1.4)), csf)
 
     image *= np.exp(random.normal(0, 0.0006) * x + random.normal(0, 0.0006) * y)
     real, imaginary = random.uniform(6, 11) * random.standard_normal((2, *shape), dtype=np.float32)

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 from pathlib import Path
 
+from mrmend import __version__
 from mrmend.core.errors import MrmendError
 from mrmend.core.files import Record, read_json
 from mrmend.core.hashing import digest, slug
@@ -17,6 +18,7 @@ from mrmend.evaluation import UNCORRECTED
 from mrmend.scans.formats import TABLE_SUFFIX
 from mrmend.scans.inventory import take_inventory
 from mrmend.scans.listing import list_files
+from mrmend.study.kspace import KspaceLayout
 from mrmend.study.models import models_of
 
 # Raise a stage's number when its results change, and stored results of the old code are set aside.
@@ -53,6 +55,7 @@ class Study:
         self.shards = min(_MOST_SHARDS, max(1, math.ceil(scans / _SCANS_A_SHARD)))
         listing = digest(REVISIONS["select"], files, self.selection, self._table_stamps())
         self.jobs = f"{self.work}/jobs-{listing}"
+        self.kspace = KspaceLayout(settings, self.work, self.jobs, self.name)
 
     def _table_stamps(self) -> list[tuple[int, int]]:
         lists = [*self.settings["include"], *self.settings["exclude"]]
@@ -144,6 +147,17 @@ class Study:
         pattern = self.manifest(stage, *run)  # type: ignore[arg-type]
         return [pattern.replace("{shard}", str(shard)) for shard in range(self.shards)]
 
+    def corrected(self) -> list[str]:
+        """The manifests of `snakemake correct`."""
+        key = digest(__version__, self.settings["correct"])
+        return [f"{self.jobs}/correct/{key}-{shard}.json" for shard in range(self.shards)]
+
+    def trained_mend(self) -> str:
+        """The manifest of the Mend that the shipped weights start from."""
+        if "mend" not in self.models:
+            raise MrmendError("The shipped weights start from `mend`. Add it to `models`.")
+        return self.manifest("train", "mend", max(self.resolutions))
+
     def about(self) -> Record:
         """The facts that figures state; see `mrmend.evaluation.about`."""
         minutes, steps = self.settings["minutes"], self.settings["steps"]
@@ -182,5 +196,7 @@ class Study:
             "train",
             "reconstruct",
             "strip",
+            "correct",
+            "kspace",
         ):
             yield from Path(self.jobs, stage).glob("[!.]*.json")

@@ -11,7 +11,7 @@ from mrmend.study.settings import PIPELINE, at, merge, read_config
 from mrmend.study.sources import source_digest
 from mrmend.training.recipe import Recipe
 
-_OVERRIDES = ("learning_rate", "betas", "checkpointing")
+_OVERRIDES = ("learning_rate", "betas", "checkpointing", "batch_size", "validations")
 _RESERVED = ("class", "base", "label", "objective", *_OVERRIDES)
 
 

@@ -19,3 +19,9 @@ def training_minutes(recipe: Record) -> int:
     samples = (recipe["steps"] or 0) * recipe["batch_size"] * recipe["accumulation"]
     minutes = recipe["minutes"] or samples * 2 * (recipe["resolution"] / 256) ** 3 / 60
     return 20 + round(1.2 * minutes)
+
+
+def kspace_minutes(settings: Record) -> int:
+    """For 0.3 s a step at an eighth of full width, as on one CPU core."""
+    steps = settings["subjects"] * settings["slices"] * len(settings["methods"]) * settings["steps"]
+    return 15 + round(steps * 0.3 * max(1, 8 * settings["width"]) ** 2 / 60)

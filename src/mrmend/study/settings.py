@@ -58,6 +58,8 @@ def resolve(given: Mapping[str, Any]) -> Record:
     if not settings["data"]:
         raise MrmendError("These settings need your scans. Add: --config data=FOLDER")
     validate(settings, schema())
+    if settings["style"] != "torchio":
+        settings["artifacts"] = settings["artifacts"] | {"style": settings["style"]}
     return settings
 
 

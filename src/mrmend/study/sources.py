@@ -38,7 +38,9 @@ def _collect(root: Path, module: str, sources: dict[str, str]) -> None:
         return
     package = module if file.name == "__init__.py" else module.rpartition(".")[0]
     sources[module], imports = _parsed(file, package, file.stat().st_mtime_ns)
-    scope = "mrmend.networks." if module.startswith("mrmend.") else module.partition(".")[0]
+    # Of mrmend, the networks count, and the modules of an objective that is a package.
+    own = package if package.startswith("mrmend.training.") else "mrmend.networks."
+    scope = (own, "mrmend.networks.") if module.startswith("mrmend.") else module.partition(".")[0]
     for name in imports:
         if name.startswith(scope) or (not package and (root / f"{name}.py").is_file()):
             _collect(root, name, sources)

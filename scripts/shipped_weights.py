@@ -1,0 +1,11 @@
+from mrmend.core.logs import reporting
+from mrmend.training.mend.shipping import ship
+
+with reporting(snakemake.log[0]):
+    ship(
+        snakemake.input.start,
+        snakemake.input.conformed,
+        snakemake.params.settings,
+        snakemake.params.store,
+        snakemake.output[0],
+    )

@@ -1,0 +1,72 @@
+rule correct_scans:
+    """Repair one shard of the scans on their own grids, as `mrmend correct` does."""
+    input:
+        DOWNLOADED,
+        settings["correct"]["model"] or [],
+    output:
+        "<jobs>/correct/{key}-{shard}.json",
+    log:
+        "<logs>/correct_scans/{key}-{shard}.log",
+    benchmark:
+        "<benchmarks>/correct_scans/{key}-{shard}.tsv"
+    conda:
+        ENVIRONMENT
+    threads: 2
+    resources:
+        mem_mb=8000,
+        runtime=120,
+    params:
+        download=lambda wildcards: study.download,
+        settings=lambda wildcards: settings["correct"],
+        ignore=OWN_FOLDERS,
+        shards=study.shards,
+        folder=CORRECTED,
+    script:
+        "../../scripts/correct_scans.py"
+
+
+rule correct:
+    """Repair every scan, and review them on one page."""
+    input:
+        study.corrected(),
+    output:
+        page=f"{CORRECTED}/review.html",
+        table=f"{CORRECTED}/review.tsv",
+    log:
+        "<logs>/correct.log",
+    benchmark:
+        "<benchmarks>/correct.tsv"
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=4000,
+        runtime=30,
+    params:
+        folder=CORRECTED,
+    script:
+        "../../scripts/review_corrected.py"
+
+
+rule shipped_weights:
+    """Teach the comparison's Mend other scanners and both styles of artifact."""
+    input:
+        start=lambda wildcards: study.trained_mend(),
+        conformed=study.manifests("conform", UNCORRECTED, LARGEST),
+        scans=settings["shipped"]["scans"],
+    output:
+        "results/weights/shipped.safetensors",
+    log:
+        "<logs>/shipped_weights.log",
+    benchmark:
+        "<benchmarks>/shipped_weights.tsv"
+    conda:
+        ENVIRONMENT
+    threads: CORES
+    resources:
+        mem_mb=8000,
+        runtime=20 + settings["shipped"]["steps"] // 100,
+    params:
+        settings=lambda wildcards: settings["shipped"],
+        store=lambda wildcards: f"{study.work}/shipped",
+    script:
+        "../../scripts/shipped_weights.py"
