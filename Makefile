@@ -3,15 +3,29 @@ BIN := .venv/bin
 # The demo runs in this folder, unless that holds a study: then it runs in demo/.
 DEMO := $(if $(wildcard .mrmend-study.json),demo,.)
 
-.PHONY: demo test lint format
+# For `make conda` and `make slurm`, which share their environments. SETTINGS are added to --config.
+CONDA := --conda-prefix $(abspath .snakemake/conda)
+
+.PHONY: demo test lint format bench conda slurm
 
 demo: .venv/installed
 	@mkdir -p $(DEMO)
-	$(BIN)/snakemake --directory $(DEMO) --quiet rules --rerun-incomplete
+	$(BIN)/snakemake --directory $(DEMO) --quiet rules
 	@echo "The figures are in $(abspath $(DEMO)/results): start with figure7.pdf."
 
 test: .venv/installed
 	$(BIN)/pytest -n 2 --dist loadgroup
+
+# BENCH passes options, such as real scans: see docs/performance.md.
+bench: .venv/bench
+	$(BIN)/python -m benchmarks.speed $(BENCH)
+
+conda: .venv/installed
+	@mkdir -p demo/conda
+	$(BIN)/snakemake --directory demo/conda --cores 8 --use-conda $(CONDA) --config device=cpu $(SETTINGS)
+
+slurm: .venv/installed
+	PATH="$(abspath $(BIN)):$$PATH" tests/slurm/run.sh demo/slurm $(CONDA) --config $(SETTINGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -30,4 +44,9 @@ format: .venv/installed
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "mrmend needs Python 3.11 or later")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet $(TORCH) --editable ".[test,lint]"
+	@touch $@
+
+.venv/bench: .venv/installed
+	$(BIN)/pip install --quiet --editable ".[bench]"
+	$(BIN)/pip install --quiet --no-deps --upgrade --target .venv/torchio2 torchio==2.0.0a2 loguru torch-interpol
 	@touch $@

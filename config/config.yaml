@@ -14,6 +14,11 @@ bet_engine: builtin   # or fsl
 style: torchio        # of the artifacts; or scanner, which are magnitude images; or both
 tune: false           # choose every model's learning rate afresh, on the validation subjects
 
+device: auto          # or cpu, or cuda. `auto` takes the GPUs that are there; see docs/cluster.md
+gpus: 1               # a model; it must divide `training.accumulation`
+keep: all             # reconstructions; or only those that the `figures` show
+changed_code: stop    # when an upgrade changed a finished model's code; or keep, or retrain
+
 include: []           # only these image ids, or those in these tables
 exclude: []           # never these
 sample_sheet: null    # a table with the columns `path` and `subject`

@@ -8,9 +8,9 @@ dependencies:
   - fsl-avwutils
   - fsl-bet2
   - pip:
-      - nibabel>=5.2
-      - nipype>=1.9
-      - numba>=0.60
-      - numpy>=2.0
-      - scipy>=1.15
-      - snakemake>=9.27,<10
+      - nibabel==5.5.0
+      - nipype==1.11.0
+      - numba==0.68.1
+      - numpy==2.4.6
+      - scipy==1.17.1
+      - snakemake==9.27.2

@@ -1,7 +1,8 @@
 from mrmend.core.logs import reporting
 from mrmend.evaluation.kspace import run_condition
+from mrmend.training.gpus import using
 
-with reporting(snakemake.log[0]):
+with reporting(snakemake.log[0]), using(snakemake.resources.get("gpu")):
     params = snakemake.params
     run_condition(
         snakemake.wildcards.contrast,

@@ -1,7 +1,8 @@
 from mrmend.core.logs import reporting
+from mrmend.training.gpus import using
 from mrmend.training.store import train
 
-with reporting(snakemake.log[0]):
+with reporting(snakemake.log[0]), using(snakemake.resources.get("gpu")) as processes:
     inputs, params = snakemake.input, snakemake.params
     train(
         snakemake.wildcards.model,
@@ -10,4 +11,5 @@ with reporting(snakemake.log[0]):
         inputs.conformed,
         params.store,
         snakemake.output[0],
+        processes,
     )

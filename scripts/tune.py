@@ -1,7 +1,8 @@
 from mrmend.core.logs import reporting
+from mrmend.training.gpus import using
 from mrmend.training.store import tune
 
-with reporting(snakemake.log[0]):
+with reporting(snakemake.log[0]), using(snakemake.resources.get("gpu")) as processes:
     params = snakemake.params
     rates, share = params.tuning["rates"], params.tuning["share"]
     tune(
@@ -9,7 +10,8 @@ with reporting(snakemake.log[0]):
         params.recipe,
         rates,
         share,
-        snakemake.input,
+        snakemake.input.conformed,
         params.store,
         snakemake.output[0],
+        processes,
     )

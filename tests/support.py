@@ -24,6 +24,7 @@ SMALL = {
     "mobilenet": {"multiplier": 0.25},
     "cyclegan": {"width": 8, "depth": 1, "objective": {"width": 4, "history": 2}},
     "bicyclegan": {"width": 8, "levels": 3, "objective": {"width": 2}},
+    "mend": {"width": 16, "batch_size": 2},
 }
 AFFINE = np.diag([16.0, 15.0, 14.0, 1.0])
 STAMP = "2011-06-02_07_58_50.0"

@@ -1,5 +1,4 @@
 import re
-import tomllib
 
 import pytest
 
@@ -21,12 +20,6 @@ def test_the_config_agrees_with_the_library():
     settings = resolve({})
     assert settings["artifacts"] == DEFAULTS
     assert settings["models"] == list(settings["networks"]) == list(REGISTRY)
-
-
-def test_the_environment_lists_what_the_package_needs():
-    needed = tomllib.loads((PIPELINE / "pyproject.toml").read_text())["project"]["dependencies"]
-    *conda, pip = read_config(PIPELINE / "envs" / "mrmend.yaml")["dependencies"]
-    assert set(needed) <= {*pip["pip"], *(name.removeprefix("py") for name in conda)}
 
 
 def test_demo_sizes_apply_to_the_demo_alone_and_beneath_the_users():

@@ -1,3 +1,4 @@
+import resource
 import subprocess
 import sys
 from dataclasses import asdict
@@ -15,14 +16,14 @@ from mrmend.training import loop, store
 from mrmend.training.feed import Feed
 from mrmend.training.progress import Progress
 from mrmend.training.trainer import Trainer
-from mrmend.training.weights import load_network, read_tensors, save_weights
+from mrmend.training.weights import load_network, read_tensors, save_weights, write_tensors
 
 CPU = torch.device("cpu")
 
 
 @pytest.fixture(autouse=True)
 def on_the_cpu(monkeypatch):
-    monkeypatch.setattr("mrmend.training.hardware.best_device", lambda: CPU)
+    monkeypatch.setattr("mrmend.training.hardware.best_device", lambda index=0: CPU)
 
 
 def interrupt(monkeypatch, recipe, scans, folder, at_step):
@@ -39,7 +40,7 @@ def interrupt(monkeypatch, recipe, scans, folder, at_step):
         store.trained("model", recipe, scans, folder)
 
 
-@pytest.mark.parametrize("model", ["g2l", "cyclegan", "bicyclegan"])
+@pytest.mark.parametrize("model", ["g2l", "cyclegan", "bicyclegan", "mend"])
 def test_resuming_gives_the_same_weights(model, conformed, tmp_path, monkeypatch, messages):
     recipe = small_recipe(model, steps=6, validations=1)
     whole = store.trained(model, recipe, conformed, tmp_path / "whole")
@@ -56,8 +57,57 @@ def test_a_truncated_checkpoint_is_set_aside(conformed, tmp_path, monkeypatch, m
     interrupt(monkeypatch, recipe, conformed, tmp_path, at_step=2)
     (checkpoint,) = tmp_path.glob("*/checkpoint.safetensors")
     checkpoint.write_bytes(checkpoint.read_bytes()[:-100])
+    checkpoint.with_name("earlier.safetensors").write_bytes(b"")
     assert store.trained("g2l", recipe, conformed, tmp_path)["steps"] == 4
     assert "starting afresh" in messages.text
+
+
+def test_a_damaged_checkpoint_costs_only_its_own_steps(conformed, tmp_path, monkeypatch, messages):
+    recipe = small_recipe("g2l")
+    whole = store.trained("g2l", recipe, conformed, tmp_path / "whole")
+    interrupt(monkeypatch, recipe, conformed, tmp_path / "parts", at_step=3)
+    next(tmp_path.glob("parts/*/checkpoint.safetensors")).write_bytes(b"\0" * 100)
+    resumed = store.trained("g2l", recipe, conformed, tmp_path / "parts")
+    assert "resuming at step 2" in messages.text
+    assert (
+        Path(resumed["weights"]).read_bytes()[-999:] == Path(whole["weights"]).read_bytes()[-999:]
+    )
+
+
+def test_another_runs_checkpoint_is_never_resumed(conformed, tmp_path, monkeypatch, messages):
+    for name, seed in (("own", 0), ("other", 1)):
+        interrupt(monkeypatch, small_recipe("g2l", seed=seed), conformed, tmp_path / name, 1)
+    own, other = (next(tmp_path.glob(f"{name}/*/checkpoint*")) for name in ("own", "other"))
+    other.replace(own)
+    store.trained("g2l", small_recipe("g2l"), conformed, tmp_path / "own")
+    assert ("other settings" in messages.text, "resuming" in messages.text) == (True, False)
+
+
+def test_minutes_already_spent_count(conformed, tmp_path, monkeypatch):
+    recipe = small_recipe("g2l", steps=None, minutes=60)
+    interrupt(monkeypatch, recipe, conformed, tmp_path, at_step=1)
+    (path,) = tmp_path.glob("*/checkpoint.safetensors")
+    tensors, about = read_tensors(path, "checkpoint")
+    about["progress"]["seconds"] = 3600
+    write_tensors(path, "checkpoint", tensors, about)
+    assert store.trained("g2l", recipe, conformed, tmp_path)["steps"] == 2
+
+
+def test_a_full_disk_leaves_no_result_and_loses_no_checkpoint(
+    conformed, tmp_path, monkeypatch, messages
+):
+    recipe = small_recipe("g2l")
+    interrupt(monkeypatch, recipe, conformed, tmp_path, at_step=2)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            store.trained("g2l", recipe, conformed, tmp_path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not [*tmp_path.glob("*/weights*"), *tmp_path.glob("*/.partial*")]
+    assert store.trained("g2l", recipe, conformed, tmp_path)["steps"] == 4
+    assert messages.text.count("resuming at step 2") == 2
 
 
 def test_the_best_validation_is_kept_and_not_the_last(conformed, tmp_path, monkeypatch):

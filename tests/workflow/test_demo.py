@@ -39,6 +39,7 @@ def study(tmp_path_factory, snakemake):
     settings |= {
         "models": ["g2l", "tiny"],
         "repeats": 2,
+        "kspace": {"steps": 8, "accelerations": [4], "methods": ["zero-filled", "gvtrans"]},
         "tuning": {"rates": [1e-3, 1e-2], "share": 0.25},
     }
     (folder / "mine.yaml").write_text(yaml.safe_dump(settings))
@@ -103,6 +104,15 @@ def test_the_users_network_is_tuned_and_costed(study):
         tiny[["learning_rate", "samples", "input_skip"]].to_numpy().tolist()
         == [[best.learning_rate, 12, True]] * 2
     )
+
+
+def test_the_run_is_recorded_and_k_space_is_scored(study):
+    record = json.loads(min((study[0] / "results/provenance").iterdir()).read_text())
+    assert (record["seed"], record["config"]["steps"]) == (0, 12)
+    assert record["packages"]["numpy"] == np.__version__
+    slices = read_table(study[0] / "results/kspace.tsv")
+    assert set(slices.contrast) == {"T1", "T2"}
+    assert slices.psnr.between(5, 60).all()
 
 
 def test_a_bare_second_run_remembers_the_study_and_does_nothing(study, snakemake):

@@ -11,7 +11,7 @@ rule corrupt_test_set:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=memory_for("volumes"),
+        mem_mb=memory_for_shard,
         runtime=minutes_for_shard,
     params:
         draws=settings["draws"],
@@ -35,7 +35,7 @@ rule tabulate_draws:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=2000,
-        runtime=10,
+        mem_mb=growing(2000),
+        runtime=growing(10),
     script:
         "../../scripts/tabulate_draws.py"

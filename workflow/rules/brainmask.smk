@@ -1,3 +1,25 @@
+rule probe_bet:
+    """Try BET on one scan. No training starts until it has worked."""
+    input:
+        study.manifests("conform", UNCORRECTED, min(study.resolutions)),
+    output:
+        "<jobs>/probe_bet.json",
+    log:
+        "<logs>/probe_bet.log",
+    benchmark:
+        "<benchmarks>/probe_bet.tsv"
+    conda:
+        BET_ENVIRONMENT
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(15),
+    params:
+        engine=settings["bet_engine"],
+        tag=study.mask_tag,
+    script:
+        "../../scripts/probe_bet.py"
+
+
 rule strip_clean:
     """Make the reference masks of one shard's clean test scans, and BET's noise floor."""
     input:
@@ -8,11 +30,10 @@ rule strip_clean:
         "<logs>/strip_clean/{size}-{key}-{shard}.log",
     benchmark:
         "<benchmarks>/strip_clean/{size}-{key}-{shard}.tsv"
-    priority: 1  # A missing FSL should stop the run before any training.
     conda:
         BET_ENVIRONMENT
     resources:
-        mem_mb=memory_for("volumes"),
+        mem_mb=memory_for_shard,
         runtime=minutes_for_shard,
     params:
         engine=settings["bet_engine"],
@@ -32,10 +53,11 @@ rule strip:
         "<logs>/strip/{model}-{size}-{repeat}-{key}-{shard}.log",
     benchmark:
         "<benchmarks>/strip/{model}-{size}-{repeat}-{key}-{shard}.tsv"
+    priority: 1  # Finish one model before the next, so that its volumes can be pruned.
     conda:
         BET_ENVIRONMENT
     resources:
-        mem_mb=memory_for("volumes"),
+        mem_mb=memory_for_shard,
         runtime=minutes_for_shard,
     params:
         engine=settings["bet_engine"],

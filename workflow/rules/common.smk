@@ -1,10 +1,13 @@
 import os
 
+from snakemake.settings.enums import RerunTrigger
+from snakemake.settings.types import DeploymentMethod
 from snakemake.utils import available_cpu_count
 
 from mrmend.evaluation import UNCORRECTED
+from mrmend.study import resources as needs
 from mrmend.study.layout import OWN_FOLDERS
-from mrmend.study.resources import kspace_minutes, memory_mb, shard_minutes, training_minutes
+from mrmend.study.machine import Machine
 from mrmend.study.session import Session
 
 session = Session(config, bool(workflow.overwrite_configfiles), workflow.is_main_process)
@@ -15,11 +18,25 @@ if workflow.resource_settings.cores is None and workflow.resource_settings.nodes
     workflow.resource_settings.cores = available_cpu_count()
     workflow.global_resources["_cores"] = available_cpu_count()  # The scheduler's own copy.
 
-CORES = workflow.resource_settings.cores or 8
-ENVIRONMENT = os.path.join(workflow.basedir, "envs", "mrmend.yaml")
-BET_ENVIRONMENT = os.path.join(
-    workflow.basedir, "envs", "fsl.yaml" if settings["bet_engine"] == "fsl" else "mrmend.yaml"
+granted = workflow.global_resources.get("gpu")
+machine = Machine.find(
+    settings,
+    workflow.resource_settings.cores,
+    granted and granted.value,
+    workflow.is_main_process,
 )
+if workflow.is_main_process and machine.gpu_count:
+    workflow.global_resources["gpu"] = machine.gpu_count
+
+# After a crash, redo what was under way. Reinstalling touches every script, and changes no result.
+if workflow.dag_settings:
+    workflow.dag_settings.force_incomplete = True
+    workflow.dag_settings.rerun_triggers -= {RerunTrigger.CODE, RerunTrigger.SOFTWARE_ENV}
+
+ENVIRONMENT = os.path.join(workflow.basedir, "envs", "cuda.yaml" if machine.gpu_count else "cpu.yaml")
+FSL_ENVIRONMENT = os.path.join(workflow.basedir, "envs", "fsl.yaml")
+BET_ENVIRONMENT = FSL_ENVIRONMENT if settings["bet_engine"] == "fsl" else ENVIRONMENT
+USES_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
 
 SHARDS = range(study.shards)
 LARGEST = max(study.resolutions)
@@ -47,7 +64,7 @@ wildcard_constraints:
 
 
 onstart:
-    session.start()
+    session.start(machine, sorted({ENVIRONMENT, BET_ENVIRONMENT}) if USES_CONDA else [])
 
 
 onsuccess:
@@ -94,16 +111,27 @@ def chosen_weights():
     return ["results/weights/{}-{}-{}.safetensors".format(*run) for run in study.runs()]
 
 
-def memory_for(kind):
-    return lambda wildcards: memory_mb(kind, int(wildcards.size))
+def trainings(runs):
+    return [study.manifest("train", *run) for run in runs]
 
 
-def minutes_for_shard(wildcards):
-    return shard_minutes(int(wildcards.size), settings["draws"])
+def growing(amount):
+    """A resource that doubles with each retry, as after running out of memory or time."""
+    return lambda wildcards, attempt: needs.on_attempt(amount, attempt)
 
 
-def minutes_for_training(wildcards):
-    return training_minutes(study.recipe(*run_of(wildcards)))
+def of_recipe(need):
+    return lambda wildcards, attempt: needs.on_attempt(
+        need(study.recipe(*run_of(wildcards)), bool(machine.gpu_count)), attempt
+    )
+
+
+def memory_for_shard(wildcards, attempt):
+    return needs.on_attempt(needs.shard_mb(int(wildcards.size)), attempt)
+
+
+def minutes_for_shard(wildcards, attempt):
+    return needs.on_attempt(needs.shard_minutes(int(wildcards.size), settings["draws"]), attempt)
 
 
 def reported(path, caption, category, name):

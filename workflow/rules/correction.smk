@@ -13,8 +13,8 @@ rule correct_scans:
         ENVIRONMENT
     threads: 2
     resources:
-        mem_mb=8000,
-        runtime=120,
+        mem_mb=growing(8000),
+        runtime=growing(120),
     params:
         download=lambda wildcards: study.download,
         settings=lambda wildcards: settings["correct"],
@@ -39,8 +39,8 @@ rule correct:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=4000,
-        runtime=30,
+        mem_mb=growing(4000),
+        runtime=growing(30),
     params:
         folder=CORRECTED,
     script:
@@ -61,10 +61,11 @@ rule shipped_weights:
         "<benchmarks>/shipped_weights.tsv"
     conda:
         ENVIRONMENT
-    threads: CORES
+    threads: machine.threads(1)
     resources:
-        mem_mb=8000,
-        runtime=20 + settings["shipped"]["steps"] // 100,
+        mem_mb=growing(8000),
+        runtime=growing(20 + settings["shipped"]["steps"] // 100),
+        gpu=machine.gpus(1),
     params:
         settings=lambda wildcards: settings["shipped"],
         store=lambda wildcards: f"{study.work}/shipped",

@@ -8,13 +8,36 @@ rule score:
         "<logs>/score/{model}-{size}-{repeat}-{key}-{shard}.log",
     benchmark:
         "<benchmarks>/score/{model}-{size}-{repeat}-{key}-{shard}.tsv"
+    priority: 1
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=memory_for("volumes"),
+        mem_mb=memory_for_shard,
         runtime=minutes_for_shard,
     script:
         "../../scripts/score.py"
+
+
+rule prune:
+    """Under `keep: figures`, delete a scored model's volumes, but for those that figures show."""
+    input:
+        scored=lambda wildcards: study.manifests("score", *run_of(wildcards)),
+        reconstructed=lambda wildcards: study.manifests("reconstruct", *run_of(wildcards)),
+        test_set=lambda wildcards: study.manifests("corrupt", UNCORRECTED, int(wildcards.size)),
+    output:
+        "<jobs>/prune/{model}-{size}-{repeat}-{key}.json",
+    log:
+        "<logs>/prune/{model}-{size}-{repeat}-{key}.log",
+    benchmark:
+        "<benchmarks>/prune/{model}-{size}-{repeat}-{key}.tsv"
+    priority: 1
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=growing(2000),
+        runtime=growing(30),
+    script:
+        "../../scripts/prune.py"
 
 
 rule tabulate_cohort:
@@ -34,8 +57,8 @@ rule tabulate_cohort:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=4000,
-        runtime=30,
+        mem_mb=growing(4000),
+        runtime=growing(30),
     params:
         name=lambda wildcards: study.name,
     script:
@@ -45,7 +68,8 @@ rule tabulate_cohort:
 rule tabulate_metrics:
     """Gather all scores, one row a draw."""
     input:
-        of_runs("score", study.runs()),
+        scores=of_runs("score", study.runs()),
+        pruned=[study.manifest("prune", *run) for run in study.runs() if study.prunes],
     output:
         metrics=reported("results/metrics.tsv", "metrics", "Data", "Scores of every draw"),
         single="results/single_artifacts.tsv",
@@ -57,8 +81,8 @@ rule tabulate_metrics:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=4000,
-        runtime=30,
+        mem_mb=growing(4000),
+        runtime=growing(30),
     script:
         "../../scripts/tabulate_metrics.py"
 
@@ -69,6 +93,7 @@ rule tabulate_quality:
         metrics="results/metrics.tsv",
         single="results/single_artifacts.tsv",
         split="results/split.tsv",
+        trained=trainings(study.runs()),
     output:
         psnr=table_files("psnr", "Quality", "PSNR table", "pooled_table"),
         ssim=table_files("ssim", "Quality", "SSIM table", "pooled_table"),
@@ -81,8 +106,8 @@ rule tabulate_quality:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=4000,
-        runtime=30,
+        mem_mb=growing(4000),
+        runtime=growing(30),
     params:
         about=study.about(),
     script:
@@ -94,6 +119,7 @@ rule compare_models:
     input:
         metrics="results/metrics.tsv",
         split="results/split.tsv",
+        trained=trainings(study.runs()),
     output:
         ranking=table_files("ranking", "Comparisons", "Ranking"),
         pairs=table_files("comparisons", "Comparisons", "All pairs"),
@@ -105,8 +131,8 @@ rule compare_models:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=4000,
-        runtime=30,
+        mem_mb=growing(4000),
+        runtime=growing(30),
     params:
         about=study.about(),
     script:
@@ -116,7 +142,7 @@ rule compare_models:
 rule tabulate_training:
     """Record each model's size, cost, curve and learning-rate trials."""
     input:
-        trained=[study.manifest("train", *run) for run in study.runs()],
+        trained=trainings(study.runs()),
         split="results/split.tsv",
     output:
         table=table_files("training", "Training", "Sizes and costs"),
@@ -131,8 +157,8 @@ rule tabulate_training:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=4000,
-        runtime=30,
+        mem_mb=growing(4000),
+        runtime=growing(30),
     params:
         about=study.about(),
     script:

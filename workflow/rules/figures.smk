@@ -4,6 +4,7 @@ rule draw_figure7:
         metrics="results/metrics.tsv",
         floor="results/bet_floor.tsv",
         split="results/split.tsv",
+        trained=trainings(study.runs()),
     output:
         figure_files("figure7", "Quality", "Figure 7"),
     log:
@@ -13,8 +14,8 @@ rule draw_figure7:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=4000,
-        runtime=30,
+        mem_mb=growing(4000),
+        runtime=growing(30),
     params:
         about=study.about(),
     script:
@@ -26,6 +27,7 @@ rule draw_figure6:
     input:
         volumes=of_runs("reconstruct", study.runs(LARGEST, first_repeat=True), "corrupt"),
         split="results/split.tsv",
+        trained=trainings(study.runs(LARGEST, first_repeat=True)),
     output:
         figure_files("figure6", "Quality", "Figure 6"),
     log:
@@ -35,8 +37,8 @@ rule draw_figure6:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=4000,
-        runtime=30,
+        mem_mb=growing(4000),
+        runtime=growing(30),
     params:
         about=study.about(),
     script:
@@ -48,6 +50,7 @@ rule draw_gains:
     input:
         single="results/single_artifacts.tsv",
         split="results/split.tsv",
+        trained=trainings(study.runs()),
     output:
         figure_files("gains", "Quality", "Gain by artifact"),
     log:
@@ -57,8 +60,8 @@ rule draw_gains:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=4000,
-        runtime=30,
+        mem_mb=growing(4000),
+        runtime=growing(30),
     params:
         about=study.about(),
     script:
@@ -79,8 +82,8 @@ rule draw_masks:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=4000,
-        runtime=30,
+        mem_mb=growing(4000),
+        runtime=growing(30),
     params:
         about=study.about(),
     script:
@@ -101,8 +104,8 @@ rule draw_gallery:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=4000,
-        runtime=30,
+        mem_mb=growing(4000),
+        runtime=growing(30),
     params:
         about=study.about(),
     script:
@@ -123,8 +126,8 @@ rule draw_contact_sheet:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=4000,
-        runtime=30,
+        mem_mb=growing(4000),
+        runtime=growing(30),
     params:
         about=study.about(),
     script:
@@ -145,8 +148,8 @@ rule draw_curves:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=4000,
-        runtime=30,
+        mem_mb=growing(4000),
+        runtime=growing(30),
     params:
         about=study.about(),
     script:
@@ -168,8 +171,8 @@ rule draw_costs:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=4000,
-        runtime=30,
+        mem_mb=growing(4000),
+        runtime=growing(30),
     params:
         about=study.about(),
     script:
@@ -188,7 +191,7 @@ rule draw_windows:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=2000,
-        runtime=10,
+        mem_mb=growing(2000),
+        runtime=growing(10),
     script:
         "../../scripts/draw_windows.py"

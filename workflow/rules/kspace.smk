@@ -28,8 +28,9 @@ rule reconstruct_kspace:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=4000,
-        runtime=kspace_minutes(settings["kspace"]),
+        mem_mb=growing(4000),
+        runtime=growing(needs.kspace_minutes(settings["kspace"])),
+        gpu=machine.gpus(1),
     params:
         source=lambda wildcards: study.kspace.sources[wildcards.contrast],
         settings=lambda wildcards: settings["kspace"],
@@ -54,8 +55,8 @@ rule draw_kspace:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=4000,
-        runtime=30,
+        mem_mb=growing(4000),
+        runtime=growing(30),
     params:
         about=lambda wildcards: study.kspace.about(),
     script:

@@ -9,8 +9,8 @@ rule make_demo:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=1000,
-        runtime=10,
+        mem_mb=growing(1000),
+        runtime=growing(10),
     params:
         folder=lambda wildcards: study.download,
         subjects=settings["demo_subjects"],
@@ -33,8 +33,8 @@ rule download_ixi:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=1000,
-        runtime=600,
+        mem_mb=growing(1000),
+        runtime=growing(600),
     params:
         folder=lambda wildcards: study.download,
         url=lambda wildcards: settings["ixi_url"],
@@ -55,8 +55,8 @@ rule find_scans:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=4000,
-        runtime=30,
+        mem_mb=growing(4000),
+        runtime=growing(30),
     params:
         download=lambda wildcards: study.download,
         selection=study.selection,
@@ -80,8 +80,8 @@ rule convert_scans:
         ENVIRONMENT
     threads: 2
     resources:
-        mem_mb=6000,
-        runtime=120,
+        mem_mb=growing(6000),
+        runtime=growing(120),
     params:
         store=lambda wildcards: study.converted_store(),
     script:
@@ -101,8 +101,8 @@ rule split_cohort:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=1000,
-        runtime=10,
+        mem_mb=growing(1000),
+        runtime=growing(10),
     params:
         download=lambda wildcards: study.download,
     script:
@@ -122,8 +122,8 @@ rule conform:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=4000,
-        runtime=60,
+        mem_mb=growing(4000),
+        runtime=growing(60),
     params:
         shards=study.shards,
         store=lambda wildcards: study.conformed_store(int(wildcards.size)),

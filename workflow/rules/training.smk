@@ -1,10 +1,8 @@
-# Training claims all the cores. So one model trains at a time, undisturbed, and times compare.
-
-
 rule tune:
     """Try each learning rate for a share of the budget, on the validation subjects."""
     input:
-        all_conformed,
+        conformed=all_conformed,
+        probed=ancient("<jobs>/probe_bet.json"),
     output:
         "<jobs>/tune/{model}-{size}-{repeat}-{key}.json",
     log:
@@ -13,10 +11,11 @@ rule tune:
         "<benchmarks>/tune/{model}-{size}-{repeat}-{key}.tsv"
     conda:
         ENVIRONMENT
-    threads: CORES
+    threads: machine.threads(settings["gpus"])
     resources:
-        mem_mb=memory_for("training"),
-        runtime=minutes_for_training,
+        mem_mb=of_recipe(needs.training_mb),
+        runtime=of_recipe(needs.training_minutes),
+        gpu=machine.gpus(settings["gpus"]),
     params:
         recipe=lambda wildcards: study.recipe(*run_of(wildcards)),
         tuning=settings["tuning"],
@@ -30,6 +29,7 @@ rule train:
     input:
         conformed=all_conformed,
         trials=trials_of,
+        probed=ancient("<jobs>/probe_bet.json"),
     output:
         "<jobs>/train/{model}-{size}-{repeat}-{key}.json",
     log:
@@ -38,10 +38,11 @@ rule train:
         "<benchmarks>/train/{model}-{size}-{repeat}-{key}.tsv"
     conda:
         ENVIRONMENT
-    threads: CORES
+    threads: machine.threads(settings["gpus"])
     resources:
-        mem_mb=memory_for("training"),
-        runtime=minutes_for_training,
+        mem_mb=of_recipe(needs.training_mb),
+        runtime=of_recipe(needs.training_minutes),
+        gpu=machine.gpus(settings["gpus"]),
     params:
         recipe=lambda wildcards: study.recipe(*run_of(wildcards)),
         store=lambda wildcards: study.model_store(wildcards.model, int(wildcards.size)),
@@ -62,10 +63,11 @@ rule reconstruct:
         "<benchmarks>/reconstruct/{model}-{size}-{repeat}-{key}-{shard}.tsv"
     conda:
         ENVIRONMENT
-    threads: max(1, CORES // 2)
+    threads: machine.threads(1, share=2)
     resources:
-        mem_mb=memory_for("inference"),
+        mem_mb=of_recipe(needs.inference_mb),
         runtime=minutes_for_shard,
+        gpu=machine.gpus(1),
     params:
         store=lambda wildcards: study.reconstructed_store(wildcards.model, int(wildcards.size)),
     script:
@@ -85,7 +87,7 @@ rule export_weights:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=1000,
-        runtime=10,
+        mem_mb=growing(1000),
+        runtime=growing(10),
     script:
         "../../scripts/export_weights.py"

@@ -18,6 +18,10 @@ properties:
   bet_engine: {type: string, enum: [builtin, fsl]}
   style: {type: string, enum: [torchio, scanner, both]}
   tune: {type: boolean}
+  device: {type: string, enum: [auto, cpu, cuda]}
+  gpus: *count
+  keep: {type: string, enum: [all, figures]}
+  changed_code: {type: string, enum: [stop, keep, retrain]}
   include: &texts {type: array, items: {type: string}}
   exclude: *texts
   sample_sheet: {type: [string, "null"]}

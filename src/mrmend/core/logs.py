@@ -22,8 +22,10 @@ def reporting(log_file: StrPath | None = None) -> Iterator[None]:
         handlers[-1].setFormatter(logging.Formatter("%(asctime)s %(message)s"))
     logger.setLevel(logging.DEBUG)
     logger.handlers, logger.propagate = handlers, False
+    start = time.monotonic()
     try:
         yield
+        logger.debug("Worked for %.2f s", time.monotonic() - start)
     except (MrmendError, OSError) as error:
         logger.error("Error: %s", error)
         sys.exit(1)

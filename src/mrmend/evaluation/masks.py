@@ -1,13 +1,14 @@
 """Brain masks of the Bernoulli draws. Each is kept beside its volume, and a failed one is empty."""
 
 import logging
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
 from mrmend.brainmask.strip import CROP_MM, LARGEST_BRAIN_ML, strip
 from mrmend.core.errors import MrmendError, UnusableScanError
-from mrmend.core.files import Record, StrPath, read_json, write_json
+from mrmend.core.files import Record, StrPath, read_json, read_manifests, write_json
 from mrmend.core.hashing import derive_seed
 from mrmend.core.head import lowest_plane
 from mrmend.scans.io import read_volume, write_volume
@@ -20,6 +21,15 @@ FLOOR_NOISE = 1e-4
 # A reference mask must be a plausible brain. A draw's mask may spill over the whole head and still
 # have a Dice worth measuring: scoring it 0 would turn a small overshoot into a gain or loss near 1.
 LARGEST_HEAD_ML = 6000
+
+
+def probe(conformed: Iterable[StrPath], engine: str, tag: str, manifest: StrPath) -> None:
+    """Strip one scan, so that a broken engine stops the run before any training."""
+    scan = read_manifests(conformed)[0]
+    _check_engine(engine)
+    write_json(
+        manifest, [{"scan": scan["scan"], "mask": _stored(scan, scan["clean"], engine, tag)}]
+    )
 
 
 def strip_clean_shard(conformed: StrPath, engine: str, tag: str, manifest: StrPath) -> None:
@@ -64,7 +74,7 @@ def _stored(scan: Record, path: str, engine: str, tag: str, noise: float = 0.0) 
             )
         except UnusableScanError as error:
             logger.debug("BET failed on %s: %s", path, error)
-            if is_reference:
+            if is_reference or engine == "fsl":  # FSL also fails when the disk is full.
                 _check_engine(engine)
             mask = Volume(np.zeros(volume.voxels.shape, bool), volume.affine)
         write_volume(target, mask)

@@ -5,37 +5,13 @@ from collections.abc import Iterable
 import numpy as np
 
 from mrmend.artifacts.settings import label
-from mrmend.core.files import Record, StrPath, read_manifests
-from mrmend.core.hashing import derive_seed
-from mrmend.evaluation import UNCORRECTED
+from mrmend.core.files import StrPath, read_manifests
 from mrmend.evaluation.about import About
+from mrmend.evaluation.examples import examples
 from mrmend.figures.slices import ORIENTATION, axial_planes, mosaic, show
 from mrmend.figures.style import WIDTH_INCHES, figure
 
-_SCANS = 4
 _PANEL_INCHES = 1.15
-
-
-def examples(draws: list[Record], count: int = _SCANS) -> list[Record]:
-    """Corrupted draws of different scans, picked by a hash and for variety, never by score."""
-    pool = [draw for draw in draws if draw["model"] == UNCORRECTED and draw["applied"]]
-    pool.sort(key=lambda draw: derive_seed("example", draw["scan"], draw["draw"]))
-    chosen: list[Record] = []
-    while pool and len(chosen) < count:
-        seen = {artifact["name"] for draw in chosen for artifact in draw["applied"]}
-        people = {draw["subject"] for draw in chosen}
-        chosen.append(
-            min(
-                pool,
-                key=lambda d: (
-                    d["alone"],
-                    d["subject"] in people,
-                    any(a["name"] in seen for a in d["applied"]),
-                ),
-            )
-        )
-        pool = [draw for draw in pool if draw["scan"] != chosen[-1]["scan"]]
-    return chosen
 
 
 def draw_figure6(volumes: Iterable[StrPath], about: About, output: StrPath) -> None:

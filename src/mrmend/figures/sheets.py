@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from mrmend.core.files import Record, StrPath, read_manifests
 from mrmend.core.quality import dice
 from mrmend.evaluation.about import About
-from mrmend.figures.figure6 import examples
+from mrmend.evaluation.examples import mask_examples
 from mrmend.figures.slices import ORIENTATION, axial_planes, mosaic, show
 from mrmend.figures.style import WIDTH_INCHES, figure, pages
 from mrmend.scans.io import read_volume
@@ -57,8 +57,8 @@ def _thumbnail(axes: Axes, scan: Record, row: int, column: int) -> None:
 
 def draw_masks(stripped: Iterable[StrPath], about: About, output: StrPath) -> None:
     """The masks behind the Dice scores, on the draws of Figure 6."""
-    draws = [draw for draw in read_manifests(stripped) if not draw["alone"]]
-    rows = examples(draws) or draws[:1]
+    draws = read_manifests(stripped)
+    rows = mask_examples(draws)
     by_key = {(draw["model"], draw["scan"], draw["draw"]): draw for draw in draws}
     models = [rows[0]["model"], *about.labels]
     width = max(WIDTH_INCHES, 1.3 * len(models))

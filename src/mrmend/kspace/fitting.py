@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from mrmend.core.errors import MrmendError
+from mrmend.kspace import sparsity
 from mrmend.kspace.generator import Generator
 from mrmend.kspace.problem import Options, Problem
 

@@ -4,8 +4,11 @@ Headers hold personal data. Only the fields of `Slice` are read, and neither pyd
 dcm2niix's, which may quote a header, are ever shown.
 """
 
+import errno
 import logging
+import os
 import re
+import shutil
 import subprocess
 import warnings
 from collections import defaultdict
@@ -157,6 +160,8 @@ def to_nifti(slices: list[Slice], scratch: Path) -> Path:
     except subprocess.TimeoutExpired:
         raise UnusableScanError(f"dcm2niix did not finish in {_SECONDS} s") from None
     outputs = main_outputs(list(scratch.glob("scan*.nii")))
+    if shutil.disk_usage(scratch).free < 2**20:  # Or the scan would be blamed, and left out.
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(scratch))
     if result.returncode or not outputs:
         raise UnusableScanError(
             f"dcm2niix could not convert it (exit status {result.returncode}): "

@@ -5,14 +5,12 @@ work/<cohort>/jobs-<hash of the download>/                  manifests: what Snak
 """
 
 import math
-import os
-from collections.abc import Iterator
 from functools import cache, cached_property
 from pathlib import Path
 
 from mrmend import __version__
 from mrmend.core.errors import MrmendError
-from mrmend.core.files import Record, read_json
+from mrmend.core.files import Record
 from mrmend.core.hashing import digest, slug
 from mrmend.evaluation import UNCORRECTED
 from mrmend.scans.formats import TABLE_SUFFIX
@@ -27,7 +25,6 @@ OWN_FOLDERS = ("work", "results", "demo/work", "demo/results")
 _SCANS_A_SHARD, _MOST_SHARDS = 100, 32
 _IXI_SCANS = 581
 _SELECTION_KEYS = ("patterns", "include", "exclude", "sample_sheet", "subject_pattern")
-_FILE_KEYS = ("path", "clean", "head", "volume", "weights", "mask", "clean_mask", "floor_mask")
 
 
 class Study:
@@ -37,6 +34,9 @@ class Study:
         self.settings, self.models = settings, models_of(settings)
         self.resolutions: list[int] = settings["resolutions"]
         self.selection = {key: settings[key] for key in _SELECTION_KEYS}
+        self.prunes: bool = settings["keep"] == "figures"
+        self.kept_stores: dict[tuple[str, int], str] = {}  # See `mrmend.study.upgrades`.
+        self.manifest = cache(self._manifest)
         data = settings["data"]
         files = []
         if data == "demo":
@@ -82,6 +82,7 @@ class Study:
         recipe = self.recipe(model, size, repeat) | (
             {"learning_rate": self.settings["tuning"]} if tuned else {}
         )
+        code = self.kept_stores.get((model, size), code)
         return digest(REVISIONS["train"], self.conform_key(size), code, recipe)
 
     @cached_property
@@ -110,7 +111,7 @@ class Study:
 
     def model_store(self, model: str, size: int) -> str:
         key = digest(REVISIONS["train"], self.conform_key(size), self.models[model].code)
-        return f"{self.work}/models/{model}-{size}-{key}"
+        return self.kept_stores.get((model, size), f"{self.work}/models/{model}-{size}-{key}")
 
     # Manifests. A run is a model, a resolution and a repeat.
 
@@ -125,26 +126,29 @@ class Study:
         sizes = [size] if size else self.resolutions
         return [(model, s, repeat) for model in self.models for s in sizes for repeat in repeats]
 
-    def manifest(self, stage: str, model: str = UNCORRECTED, size: int = 0, repeat: int = 0) -> str:
+    def _manifest(
+        self, stage: str, model: str = UNCORRECTED, size: int = 0, repeat: int = 0
+    ) -> str:
         """The path of a stage's manifest, with `{shard}` left open if the stage has shards."""
         parts: list[object] = [self.conform_key(size)]
         if model != UNCORRECTED:
             parts.append(self.train_key(model, size, repeat))
-        if stage in ("corrupt", "reconstruct", "strip", "score"):
+        scored = stage in ("score", "prune")
+        if scored or stage in ("corrupt", "reconstruct", "strip"):
             parts += [self.corrupt_key(size), self.settings["draws"]]
-        if stage in ("reference", "strip", "score"):
-            parts += [self.mask_tag, stage == "score" and REVISIONS["score"]]
+        if scored or stage in ("reference", "strip"):
+            parts += [self.mask_tag, scored and REVISIONS["score"]]
         run = (
             f"{size}"
             if stage in ("conform", "corrupt", "reference")
             else f"{model}-{size}-{repeat}"
         )
-        shard = "" if stage in ("tune", "train") else "-{shard}"
+        shard = "" if stage in ("tune", "train", "prune") else "-{shard}"
         return f"{self.jobs}/{stage}/{run}-{digest(parts)}{shard}.json"
 
     def manifests(self, stage: str, *run: str | int) -> list[str]:
         """`manifest`, for every shard."""
-        pattern = self.manifest(stage, *run)  # type: ignore[arg-type]
+        pattern = self.manifest(stage, *run)
         return [pattern.replace("{shard}", str(shard)) for shard in range(self.shards)]
 
     def corrected(self) -> list[str]:
@@ -170,33 +174,3 @@ class Study:
             "engine": self.settings["bet_engine"],
             "labels": {name: model.label for name, model in self.models.items()},
         }
-
-    def forget_missing(self) -> None:
-        """Remove the manifests that list a deleted file, so that it is rebuilt when needed."""
-        exists = cache(os.path.exists)
-        for manifest in self._manifests_on_disk():
-            try:
-                records = read_json(manifest)
-            except FileNotFoundError:
-                continue
-            except ValueError:
-                records = None
-            if records is None or not all(
-                exists(r[key]) for r in records for key in _FILE_KEYS if key in r
-            ):
-                manifest.unlink(missing_ok=True)
-
-    def _manifests_on_disk(self) -> Iterator[Path]:
-        yield from (*map(Path, self.downloaded()), Path(self.jobs, "cohort.json"))
-        for stage in (
-            "convert",
-            "conform",
-            "corrupt",
-            "reference",
-            "train",
-            "reconstruct",
-            "strip",
-            "correct",
-            "kspace",
-        ):
-            yield from Path(self.jobs, stage).glob("[!.]*.json")

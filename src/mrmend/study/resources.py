@@ -1,12 +1,58 @@
-"""What a job asks for. Memory grows with the voxels, and time with the scans of a shard."""
+"""What a job asks for. docs/cluster.md says which of these figures were measured."""
+
+from typing import NamedTuple
 
 from mrmend.core.files import Record
 
-_BYTES_A_VOXEL = {"volumes": 120, "inference": 1200, "training": 4000}
+
+class Cost(NamedTuple):
+    """Of training on one sample on a CPU, at the default sizes, with a margin."""
+
+    bytes_a_voxel: int
+    seconds_a_megavoxel: float
 
 
-def memory_mb(kind: str, resolution: int) -> int:
-    return 2000 + _BYTES_A_VOXEL[kind] * resolution**3 // 2**20
+_COSTS = {
+    "g2l": Cost(1500, 0.7),
+    "swin": Cost(1500, 0.7),
+    "resnet": Cost(4000, 0.8),
+    "densenet": Cost(3600, 0.9),
+    "vnet": Cost(4000, 3.0),
+    "unet": Cost(2700, 0.6),
+    "mobilenet": Cost(1400, 1.5),
+    "cyclegan": Cost(2800, 5.0),
+    "bicyclegan": Cost(1800, 2.0),
+    "mend": Cost(300, 0.1),
+}
+_UNKNOWN = Cost(4000, 2.0)
+_BASE_MB, _CACHE_MB = 2000, 2100
+_VOLUME_BYTES = 120  # For each voxel, of a job that holds only a few volumes.
+_GPU_SPEED_UP = 6  # Small, since the networks that run on a GPU are far wider.
+
+
+def on_attempt(amount: int, attempt: int) -> int:
+    return amount << (attempt - 1)
+
+
+def shard_mb(resolution: int) -> int:
+    return _BASE_MB + _VOLUME_BYTES * resolution**3 // 2**20
+
+
+def inference_mb(recipe: Record, gpu: bool) -> int:
+    """The host's memory. With a GPU, activations are not in it."""
+    return shard_mb(recipe["resolution"]) + _activations_mb(recipe) * (not gpu) // 3
+
+
+def training_mb(recipe: Record, gpu: bool) -> int:
+    """On a GPU, a checkpoint's copies of the weights take the place of the activations."""
+    activations = _activations_mb(recipe) * recipe["batch_size"]
+    own = 8000 + activations // 8 if gpu else activations
+    return shard_mb(recipe["resolution"]) + _CACHE_MB + own
+
+
+def _activations_mb(recipe: Record) -> int:
+    cost = _COSTS.get(recipe["network"], _UNKNOWN)
+    return int(cost.bytes_a_voxel * recipe["resolution"] ** 3 // 2**20)
 
 
 def shard_minutes(resolution: int, draws: int) -> int:
@@ -14,10 +60,11 @@ def shard_minutes(resolution: int, draws: int) -> int:
     return 15 + round((draws + 8) * 10 * (resolution / 256) ** 3)
 
 
-def training_minutes(recipe: Record) -> int:
-    """The budget with a margin; under `steps`, for 2 s a sample at 256³, as on a GPU."""
+def training_minutes(recipe: Record, gpu: bool) -> int:
     samples = (recipe["steps"] or 0) * recipe["batch_size"] * recipe["accumulation"]
-    minutes = recipe["minutes"] or samples * 2 * (recipe["resolution"] / 256) ** 3 / 60
+    cost = _COSTS.get(recipe["network"], _UNKNOWN)
+    seconds = samples * cost.seconds_a_megavoxel * recipe["resolution"] ** 3 / 1e6
+    minutes = recipe["minutes"] or seconds / 60 / (_GPU_SPEED_UP if gpu else 1)
     return 20 + round(1.2 * minutes)
 
 

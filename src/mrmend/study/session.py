@@ -10,9 +10,13 @@ from typing import Any
 from mrmend.core.errors import MrmendError
 from mrmend.core.files import read_manifests
 from mrmend.scans.accounts import count_line
-from mrmend.study import memory
+from mrmend.study import memory, provenance, recovery, upgrades
 from mrmend.study.layout import Study
-from mrmend.study.settings import resolve
+from mrmend.study.machine import Machine
+from mrmend.study.missing import forget_missing
+from mrmend.study.settings import INSTALLED, resolve
+
+_ONCE = ("changed_code", "retrain")
 
 
 class Session:
@@ -31,16 +35,20 @@ class Session:
                 shown = settings if len(settings) < 400 else f"{settings[:400]} ..."
                 _say(f"Continuing this folder's study, as remembered in {memory.MEMORY}: {shown}")
             self.study = Study(resolve(self.own))
+            if INSTALLED and (kept := upgrades.settle(self.study)) and main:
+                _say(f"Keeping weights that earlier code trained, for: {', '.join(kept)}.")
         except MrmendError as error:
             sys.exit(f"Error: {error}")
         self.is_a_study = from_file or "data" in self.own or bool(recalled)
         if main:
-            self.study.forget_missing()
+            self._alive = recovery.enter()
+            forget_missing(self.study)
 
-    def start(self) -> None:
-        """Only a real run is remembered, never a dry one."""
+    def start(self, machine: Machine, environments: list[str]) -> None:
+        """Only a real run is remembered, never a dry one. Leave to retrain holds for one run."""
         if self.is_a_study:
-            memory.remember(self.own)
+            memory.remember({k: v for k, v in self.own.items() if (k, v) != _ONCE})
+        provenance.record(self.study, machine, environments)
 
     def finish(self) -> None:
         converted = sorted(Path(self.study.jobs, "convert").glob("[!.]*.json"))

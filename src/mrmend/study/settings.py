@@ -13,7 +13,8 @@ from mrmend.study.schema import coerce, validate
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the workflow inside the package; a checkout has it beside `src`.
-PIPELINE = _PACKAGE / "pipeline" if (_PACKAGE / "pipeline").is_dir() else _PACKAGE.parents[1]
+INSTALLED = (_PACKAGE / "pipeline").is_dir()
+PIPELINE = _PACKAGE / "pipeline" if INSTALLED else _PACKAGE.parents[1]
 BUILT_IN_COHORTS = ("demo", "ixi")
 
 
@@ -58,6 +59,12 @@ def resolve(given: Mapping[str, Any]) -> Record:
     if not settings["data"]:
         raise MrmendError("These settings need your scans. Add: --config data=FOLDER")
     validate(settings, schema())
+    for resolution in settings["resolutions"]:
+        if at(settings["training"]["accumulation"], resolution) % settings["gpus"]:
+            raise MrmendError(
+                f"With `gpus: {settings['gpus']}`, `training.accumulation` must be a multiple of "
+                "that: each GPU takes an equal share of a step's batches."
+            )
     if settings["style"] != "torchio":
         settings["artifacts"] = settings["artifacts"] | {"style": settings["style"]}
     return settings

@@ -39,9 +39,9 @@ class Feed:
         self._read = lru_cache(_CACHE_BYTES // (4 * recipe.resolution**3))(_read)
         self._order = lru_cache(4)(self._shuffled)
 
-    def batches(self, first: int, paired: bool) -> Iterator[Batch]:
-        """Endless training batches, from batch number `first`."""
-        for loaded in self._loaded(first, paired):
+    def batches(self, first: int, paired: bool, stride: int = 1) -> Iterator[Batch]:
+        """Endless training batches: number `first`, and every `stride`-th after it."""
+        for loaded in self._loaded(first, paired, stride):
             samples = []
             for seed, (source, _), (target, _) in loaded:
                 source = source.to(self.device)
@@ -49,21 +49,23 @@ class Feed:
                 samples.append((corrupted, source if paired else target, applied))
             yield self._batch(samples)
 
-    def sources(self, first: int) -> Iterator[Sources]:
+    def sources(self, first: int, stride: int = 1) -> Iterator[Sources]:
         """The clean volumes of `batches`."""
-        for loaded in self._loaded(first, True):
+        for loaded in self._loaded(first, True, stride):
             volumes = [volume.to(self.device) for _, (volume, _), _ in loaded]
             yield Sources(
                 volumes, [spacing for _, (_, spacing), _ in loaded], self.recipe.artifacts
             )
 
-    def _loaded(self, first: int, paired: bool) -> Iterator[list[tuple[int, Scan, Scan]]]:
+    def _loaded(
+        self, first: int, paired: bool, stride: int
+    ) -> Iterator[list[tuple[int, Scan, Scan]]]:
         """Files are read one batch ahead."""
         size = self.recipe.batch_size
         with ThreadPoolExecutor(1) as reader:
             pending = reader.submit(self._load, first * size, paired)
-            for start in count(first * size, size):
-                loaded, pending = pending.result(), reader.submit(self._load, start + size, paired)
+            for start in count((first + stride) * size, stride * size):
+                loaded, pending = pending.result(), reader.submit(self._load, start, paired)
                 yield loaded
 
     def validation(self) -> Iterator[Batch]:

@@ -6,17 +6,18 @@ import resource
 import sys
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from mrmend.core.machine import processor
+
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+def best_device(index: int = 0) -> torch.device:
+    return torch.device(f"cuda:{index}" if torch.cuda.is_available() else "cpu")
 
 
 def half_precision(device: torch.device) -> torch.dtype | None:
@@ -30,10 +31,7 @@ def half_precision(device: torch.device) -> torch.dtype | None:
 def describe(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
-    cpuinfo = Path("/proc/cpuinfo")
-    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
-    return f"{next(names, platform.machine())}, {torch.get_num_threads()} threads"
+    return f"{processor()}, {torch.get_num_threads()} threads"
 
 
 def peak_memory_mb(device: torch.device) -> float:

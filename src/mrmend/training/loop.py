@@ -3,18 +3,21 @@
 import logging
 import math
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
 from statistics import fmean
 
+import torch
 from torch import Tensor
 from torch.nn import Module
 
 from mrmend.core.errors import MrmendError
 from mrmend.core.files import Record, write_json
 from mrmend.core.logs import Ticker
-from mrmend.training import hardware
+from mrmend.training import hardware, team
 from mrmend.training.feed import Feed
 from mrmend.training.progress import Progress
 from mrmend.training.recipe import Recipe
@@ -25,42 +28,56 @@ logger = logging.getLogger(__name__)
 
 WEIGHTS, SUMMARY, CHECKPOINT = "weights.safetensors", "summary.json", "checkpoint.safetensors"
 CHECKPOINT_SECONDS = 60.0
+_EARLIER = "earlier.safetensors"  # The checkpoint before, in case the last is damaged.
 _CURVE_POINTS = 100
 _DIVERGED_STEPS = 25
 
 
 class Run:
-    """One model's training, in a folder that belongs to this recipe and these scans alone."""
+    """One model's training, in a folder that belongs to this recipe and these scans alone.
+
+    It is process number `rank` of `processes`, each with a device of its own.
+    """
 
     def __init__(
-        self, name: str, recipe: Recipe, scans: list[Record], folder: Path, start: str | None = None
+        self,
+        name: str,
+        recipe: Recipe,
+        scans: list[Record],
+        folder: Path,
+        start: str | None = None,
+        processes: int = 1,
+        rank: int = 0,
     ) -> None:
-        self.name, self.recipe, self.folder = name, recipe, folder
-        self.device = hardware.best_device()
-        self.trainer = Trainer(recipe, self.device)
+        self.name, self.recipe, self.folder, self.processes = name, recipe, folder, processes
+        self.job = {"recipe": asdict(recipe), "scans": scans, "folder": str(folder), "start": start}
+        self.device = hardware.best_device(rank)
+        self.trainer = Trainer(recipe, self.device, range(rank, recipe.accumulation, processes))
         if start:
             self.trainer.network.load_state_dict(read_tensors(start, "weights")[0])
         self.feed = Feed(recipe, scans, self.device)
         self.progress = Progress()
         self.best: dict[str, Tensor] = {}
-        if (folder / CHECKPOINT).exists():
-            self._resume()
-
-    def train(self) -> Record:
-        """Train to the end of the budget. Write the best weights and a summary, and return that."""
-        recipe, progress = self.recipe, self.progress
-        objective, first = self.trainer.objective, progress.step * recipe.accumulation
-        batches = (
-            self.feed.sources(first)
+        self._resume()
+        objective, first = self.trainer.objective, self.progress.step * recipe.accumulation + rank
+        self.batches = (
+            self.feed.sources(first, processes)
             if objective.corrupts_its_own
-            else self.feed.batches(first, objective.paired)
+            else self.feed.batches(first, objective.paired, processes)
         )
+
+    def step(self, number: int, rate: float, average: Callable[[], None] | None = None) -> float:
+        batches = islice(self.batches, len(self.trainer.share))
+        return self.trainer.step(number, batches, rate, average)
+
+    def _spend_budget(self, order: Callable[[int, float], Callable[[], None] | None]) -> None:
+        recipe, progress = self.recipe, self.progress
         self._origin = time.monotonic() - progress.seconds
         reporter, saver = Ticker(), Ticker(CHECKPOINT_SECONDS)
         finished = False
         while not finished:
             rate = progress.learning_rate(recipe)
-            loss = self.trainer.step(progress.step, islice(batches, recipe.accumulation), rate)
+            loss = self.step(progress.step, rate, order(progress.step, rate))
             self._count(loss)
             finished = progress.fraction(recipe) >= 1 or self._diverged()
             self._extend_curve(finished or progress.validation_is_due(recipe))
@@ -68,10 +85,20 @@ class Run:
                 self._report(loss)
             if not finished and saver.due():
                 self._checkpoint()
+
+    def train(self) -> Record:
+        """Train to the end of the budget. Write the best weights and a summary, and return that."""
+        recipe, progress = self.recipe, self.progress
+        if self.processes == 1:
+            self._spend_budget(lambda step, rate: None)
+        else:
+            with team.leading(self.job, self.processes, self.trainer.objective) as order:
+                self._spend_budget(order)
         save_weights(self.folder / WEIGHTS, self.best or self.trainer.network.state_dict(), recipe)
         summary = self._summary()
         write_json(self.folder / SUMMARY, summary)
-        (self.folder / CHECKPOINT).unlink(missing_ok=True)
+        for name in (CHECKPOINT, _EARLIER):
+            (self.folder / name).unlink(missing_ok=True)
         if summary["diverged"]:
             logger.warning(
                 "%s DIVERGED at step %d. Lower its learning rate.", self.name, progress.step
@@ -126,19 +153,28 @@ class Run:
 
     def _checkpoint(self) -> None:
         tensors = self.trainer.state() | {f"best/{name}": t for name, t in self.best.items()}
-        about = {"progress": asdict(self.progress), "scaler": self.trainer.scaler.state_dict()}
+        about: Record = {"progress": asdict(self.progress), "run": self.folder.name}
+        about["scaler"] = self.trainer.scaler.state_dict()
+        with suppress(FileNotFoundError):
+            (self.folder / CHECKPOINT).replace(self.folder / _EARLIER)
         write_tensors(self.folder / CHECKPOINT, "checkpoint", tensors, about)
 
     def _resume(self) -> None:
-        try:
-            tensors, about = read_tensors(self.folder / CHECKPOINT, "checkpoint")
-        except MrmendError as error:
-            logger.warning("%s: starting afresh. %s", self.name, error)
+        saved = [path for name in (CHECKPOINT, _EARLIER) if (path := self.folder / name).exists()]
+        for path in saved:
+            try:
+                tensors, about = read_tensors(path, "checkpoint")
+                if about.get("run", self.folder.name) != self.folder.name:
+                    raise MrmendError(f"'{path}' is from other settings or other scans.")
+            except MrmendError as error:
+                outcome = "starting afresh" if path == saved[-1] else "trying the one before"
+                logger.warning("%s: %s. %s", self.name, outcome, error)
+                continue
+            self.trainer.restore(tensors)
+            self.trainer.scaler.load_state_dict(about["scaler"])
+            self.progress, self.best = Progress(**about["progress"]), section(tensors, "best")
+            logger.info("%s: resuming at step %d", self.name, self.progress.step)
             return
-        self.trainer.restore(tensors)
-        self.trainer.scaler.load_state_dict(about["scaler"])
-        self.progress, self.best = Progress(**about["progress"]), section(tensors, "best")
-        logger.info("%s: resuming at step %d", self.name, self.progress.step)
 
     def _summary(self) -> Record:
         progress, network, best = self.progress, self.trainer.network, self.progress.best()
@@ -152,7 +188,9 @@ class Run:
             "samples": progress.curve[-1]["samples"],
             "seconds": progress.seconds,
             "peak_memory_mb": progress.peak_memory_mb,
-            "hardware": hardware.describe(self.device),
+            "hardware": hardware.describe(self.device)
+            + (f" × {self.processes}" if self.processes > 1 else ""),
+            "torch": torch.__version__,
             "precision": str(self.trainer.half or "float32").removeprefix("torch."),
             "best_step": best["step"] if best else None,
             "validation_psnr": best["validation_psnr"] if best else math.nan,

@@ -9,6 +9,7 @@ from pathlib import Path
 from mrmend.core.errors import MrmendError
 from mrmend.core.files import Record, StrPath, read_json, read_manifests, write_json
 from mrmend.core.hashing import digest
+from mrmend.core.locks import open_lock, take
 from mrmend.training.hardware import reuse_freed_memory
 from mrmend.training.loop import SUMMARY, WEIGHTS, Run
 from mrmend.training.recipe import Recipe
@@ -17,7 +18,12 @@ logger = logging.getLogger(__name__)
 
 
 def trained(
-    name: str, recipe: Recipe, scans: list[Record], store: StrPath, start: str | None = None
+    name: str,
+    recipe: Recipe,
+    scans: list[Record],
+    store: StrPath,
+    start: str | None = None,
+    processes: int = 1,
 ) -> Record:
     """The summary of a model, with the path of its `weights`. Trains it if the store lacks it.
 
@@ -26,12 +32,16 @@ def trained(
     scans = [scan for scan in scans if scan["split"] != "test"]
     identity = sorted((scan["split"], scan["scan"], scan["key"]) for scan in scans)
     folder = Path(store, digest(asdict(recipe), identity, *filter(None, [start])))
-    if (folder / SUMMARY).exists() and (folder / WEIGHTS).exists():
-        logger.info("%s: already trained, in %s", name, folder)
-        summary = read_json(folder / SUMMARY)
-    else:
-        reuse_freed_memory()
-        summary = Run(name, recipe, scans, folder, start).train()
+    with open_lock(folder / ".lock") as lock:
+        if not take(lock):  # A job can outlive the Snakemake that started it.
+            logger.info("%s: waiting for any other process that trains it", name)
+            take(lock, wait=True)
+        if (folder / SUMMARY).exists() and (folder / WEIGHTS).exists():
+            logger.info("%s: already trained, in %s", name, folder)
+            summary = read_json(folder / SUMMARY)
+        else:
+            reuse_freed_memory()
+            summary = Run(name, recipe, scans, folder, start, processes).train()
     return {**summary, "weights": str(folder / WEIGHTS)}
 
 
@@ -43,6 +53,7 @@ def tune(
     conformed: Iterable[StrPath],
     store: StrPath,
     manifest: StrPath,
+    processes: int = 1,
 ) -> None:
     """Train for `share` of the budget at each learning rate, and record the validation scores."""
     recipe, scans, trials = Recipe(**settings), read_manifests(conformed), []
@@ -53,7 +64,8 @@ def tune(
         validations=1,
     )
     for rate in rates:
-        summary = trained(f"{model} at {rate:g}", replace(short, learning_rate=rate), scans, store)
+        trial = replace(short, learning_rate=rate)
+        summary = trained(f"{model} at {rate:g}", trial, scans, store, processes=processes)
         score = math.nan if summary["diverged"] else summary["validation_psnr"]
         trials.append({"learning_rate": rate, "validation_psnr": score, "steps": summary["steps"]})
     write_json(manifest, trials)
@@ -66,6 +78,7 @@ def train(
     conformed: Iterable[StrPath],
     store: StrPath,
     manifest: StrPath,
+    processes: int = 1,
 ) -> None:
     """Train one model, at the best learning rate of its `trials` if it has any."""
     recipe, tried = Recipe(**settings), read_manifests(trials)
@@ -75,6 +88,6 @@ def train(
             raise MrmendError(f"'{model}' diverged at every learning rate in `tuning.rates`.")
         best = max(stable, key=lambda trial: trial["validation_psnr"])
         recipe = replace(recipe, learning_rate=best["learning_rate"])
-    summary = trained(model, recipe, read_manifests(conformed), store)
+    summary = trained(model, recipe, read_manifests(conformed), store, processes=processes)
     identity = {"model": model, "resolution": recipe.resolution, "repeat": recipe.repeat}
     write_json(manifest, [{**identity, **summary, "trials": tried}])

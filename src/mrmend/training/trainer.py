@@ -1,7 +1,7 @@
 """A network with its objective and optimiser: one step, one validation, and their saved state."""
 
 import pkgutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from statistics import fmean
 
 import torch
@@ -17,8 +17,10 @@ from mrmend.training.recipe import Recipe
 
 
 class Trainer:
-    def __init__(self, recipe: Recipe, device: torch.device) -> None:
-        self.recipe, self.device = recipe, device
+    """`share` is which of a step's accumulated batches are this process's; by default, all."""
+
+    def __init__(self, recipe: Recipe, device: torch.device, share: range | None = None) -> None:
+        self.recipe, self.device, self.share = recipe, device, share or range(recipe.accumulation)
         torch.manual_seed(derive_seed("weights", recipe.seed, recipe.repeat))
         self.network: nn.Module = build(recipe.network, recipe.arguments)
         if not isinstance(self.network, nn.Module) or not list(self.network.parameters()):
@@ -32,15 +34,26 @@ class Trainer:
         self.scaler = torch.amp.GradScaler(device.type, enabled=self.half == torch.float16)
         self.optimiser = self.objective.optimiser((recipe.betas[0], recipe.betas[1]))
 
-    def step(self, number: int, batches: Iterable[Batch | Sources], learning_rate: float) -> float:
-        """One optimiser step on the mean gradient of `batches`.
+    def step(
+        self,
+        number: int,
+        batches: Iterable[Batch | Sources],
+        learning_rate: float,
+        average: Callable[[], None] | None = None,
+    ) -> float:
+        """One optimiser step on the mean gradient of `batches`, which a team will `average`.
 
         Returns the loss; or NaN, with the weights untouched, if a gradient is not finite.
         """
-        torch.manual_seed(derive_seed("step", self.recipe.seed, self.recipe.repeat, number))
+        seed = derive_seed("step", self.recipe.seed, self.recipe.repeat, number)
         self.objective.train()
         self.optimiser.zero_grad()
-        total = sum(self._accumulate(batch) for batch in batches)
+        total = sum(
+            self._accumulate(batch, seed + place)
+            for place, batch in zip(self.share, batches, strict=True)
+        )
+        if average:
+            average()
         self.scaler.unscale_(self.optimiser)
         limit = self.recipe.clip or torch.inf
         parts = [list(part.parameters()) for part in self.objective.children()]
@@ -52,13 +65,14 @@ class Trainer:
         self.scaler.update()
         return float(total) if finite else torch.nan
 
-    def _accumulate(self, batch: Batch | Sources) -> Tensor:
+    def _accumulate(self, batch: Batch | Sources, seed: int) -> Tensor:
+        torch.manual_seed(seed)
         with torch.autocast(self.device.type, self.half, enabled=self.half is not None):
             losses = self.objective(batch)
         for value, trains in losses:
             parameters = [p for part in trains for p in part.parameters() if p.requires_grad]
-            self.scaler.scale(value / self.recipe.accumulation).backward(inputs=parameters)
-        return losses[0].value.detach() / self.recipe.accumulation
+            self.scaler.scale(value / len(self.share)).backward(inputs=parameters)
+        return losses[0].value.detach() / len(self.share)
 
     @torch.no_grad()
     def validate(self, batches: Iterable[Batch]) -> float:

@@ -1,6 +1,7 @@
 """Weights and checkpoints as safetensors files, which describe themselves and hold no code."""
 
 import json
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -26,8 +27,10 @@ def write_tensors(path: StrPath, kind: str, tensors: Mapping[str, Tensor], about
     metadata = {key: json.dumps(value) for key, value in about.items()}
     metadata |= {"format": f"mrmend-{kind}", "format_version": str(FORMAT_VERSION)}
     copies = {name: t.detach().to("cpu", copy=True).contiguous() for name, t in tensors.items()}
-    with atomic(path) as partial:
-        partial.write_bytes(save(copies, metadata))
+    with atomic(path) as partial, partial.open("wb") as file:
+        file.write(save(copies, metadata))
+        file.flush()
+        os.fsync(file.fileno())  # Or a power cut may leave the name without the content.
 
 
 def read_tensors(path: StrPath, kind: str) -> tuple[dict[str, Tensor], Record]:
@@ -66,5 +69,8 @@ def load_network(path: StrPath, own_class: str | None = None) -> nn.Module:
     if name not in REGISTRY and name != own_class:
         raise MrmendError(f"'{path}' needs the class '{name}', which is not part of mrmend.")
     network = build(name, arguments)
-    network.load_state_dict(state)
+    try:
+        network.load_state_dict(state)
+    except RuntimeError as error:
+        raise MrmendError(f"The weights in '{path}' do not fit today's '{name}'.") from error
     return network.eval()

@@ -1,0 +1,54 @@
+"""Remove the manifests that list a deleted file, so that it is rebuilt when something needs it."""
+
+import os
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from mrmend.core.files import read_json
+from mrmend.study.layout import Study
+
+_FILE_KEYS = ("path", "clean", "head", "volume", "weights", "mask", "clean_mask", "floor_mask")
+_STAGES = "convert conform corrupt reference train reconstruct strip correct kspace".split()  # noqa: SIM905
+
+
+def forget_missing(study: Study) -> None:
+    """Each folder is listed once, which a network file system does far faster than many stats."""
+
+    @cache
+    def names_in(folder: str) -> frozenset[str]:
+        return frozenset(os.listdir(folder) if os.path.isdir(folder) else ())  # noqa: PTH112, PTH208
+
+    def exists(path: str) -> bool:
+        folder, _, name = path.rpartition("/")
+        return name in names_in(folder or ".")
+
+    pruned = set(_pruned(study))
+    for manifest in _on_disk(study):
+        if str(manifest) in pruned:
+            continue
+        try:
+            paths = {r[key] for r in read_json(manifest) for key in _FILE_KEYS if key in r}
+            if all(map(exists, paths)):
+                continue
+        except FileNotFoundError:
+            continue
+        except ValueError:
+            pass
+        manifest.unlink(missing_ok=True)
+
+
+def _pruned(study: Study) -> Iterator[str]:
+    """The manifests whose volumes were deleted on purpose, and are needed by no score."""
+    for run in study.runs() if study.prunes else []:
+        marker = Path(study.manifest("prune", *run))
+        if all(Path(path).exists() for path in [marker, *study.manifests("score", *run)]) and all(
+            Path(kept["volume"]).exists() for kept in read_json(marker)
+        ):
+            yield from (*study.manifests("reconstruct", *run), *study.manifests("strip", *run))
+
+
+def _on_disk(study: Study) -> Iterator[Path]:
+    yield from (*map(Path, study.downloaded()), Path(study.jobs, "cohort.json"))
+    for stage in _STAGES:
+        yield from Path(study.jobs, stage).glob("[!.]*.json")

@@ -1,0 +1,49 @@
+"""What the Slurm profile and a workstation's GPUs make the jobs ask for."""
+
+import os
+import re
+
+import pytest
+
+from mrmend.study.resources import on_attempt
+from mrmend.study.settings import PIPELINE
+
+
+def requests(output):
+    """The resources and threads of each rule's jobs."""
+    jobs = {}
+    for name, text in re.findall(r"^(?:local)?rule (\w+):\n((?:    .*\n)+)", output, re.MULTILINE):
+        asked = re.findall(r"\b(mem_mb|runtime|gpu|threads|size|model)(?:=|: )(\w+)", text)
+        jobs.setdefault(name, []).append({k: int(v) if v.isdigit() else v for k, v in asked})
+    return jobs
+
+
+def test_the_profile_asks_for_gpus_only_where_they_are_used(tmp_path, snakemake):
+    (tmp_path / "ADNI").mkdir()
+    (tmp_path / "ADNI/sub-01_T1w.nii").touch()
+    (tmp_path / "site").mkdir()
+    arguments = ("-n", "--configfile", "config/paper.yaml", "--config", "data=ADNI")
+    jobs = requests(snakemake(tmp_path, "--profile", without_conda(tmp_path), *arguments)[0])
+    assert {name for name in jobs if jobs[name][0].get("gpu")} == {"train", "reconstruct"}
+    assert all({"mem_mb", "runtime"} <= set(jobs[name][0]) for name in set(jobs) - {"all"})
+    train = {(job["model"], job["size"]): job for job in jobs["train"]}
+    assert train["g2l", 128]["mem_mb"] < train["g2l", 256]["mem_mb"] < train["vnet", 256]["mem_mb"]
+    assert max(job["runtime"] for job in train.values()) == 1440
+    assert {job["threads"] for job in train.values()} == {4}
+    assert [on_attempt(100, attempt) for attempt in (1, 2, 3)] == [100, 200, 400]
+
+
+def without_conda(folder):
+    profile = (PIPELINE / "config/slurm/config.yaml").read_text()
+    assert "software-deployment-method: conda" in profile
+    (folder / "site/config.yaml").write_text(profile.replace("software-deployment", "#"))
+    return folder / "site"
+
+
+@pytest.mark.parametrize(("device", "expected"), [("auto", (1, 2)), ("cpu", (None, 8))])
+def test_a_workstations_gpus_share_its_cores(device, expected, tmp_path, snakemake):
+    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\nprintf 'A\\nB\\nC\\nD\\n'")
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    machine = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "CUDA_VISIBLE_DEVICES": "0,1,2,3"}
+    output, _ = snakemake(tmp_path, "-n", "--cores", 8, "--config", f"device={device}", **machine)
+    assert {(job.get("gpu"), job["threads"]) for job in requests(output)["train"]} == {expected}
