@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
-from peers import n4, non_local_means
 from scipy import ndimage
 from skimage.filters import threshold_multiotsu
 
+from benchmarks.peers import n4, non_local_means
 from mrmend.artifacts import bias, corrupt
 from mrmend.brainmask.strip import strip
 from mrmend.core.hashing import derive_seed
@@ -29,6 +29,22 @@ CASES = [
     *(("torchio", name) for name in ("spike", "noise", "ghosting", "bias", "blur", "anisotropy")),
     *(("torchio", "motion"), ("scanner", "spike"), ("scanner", "noise"), ("scanner", "motion")),
 ]
+
+
+def fitted(volume, clean, spacing, field):
+    """The volume under the gain that brings it closest to the clean head."""
+    if field:
+        steps = steps_of(spacing, 8)
+        ours, true = (pool(each, steps).numpy() for each in (volume, clean))
+        head = (true > 0.1) & (ours > 0.03)
+        places = ((np.argwhere(head) + 0.5) * steps - 0.5) / (np.array(volume.shape) - 1) * 2 - 1
+        basis, weights = (places[:, None] ** bias.exponents(3)).prod(2), true[head]
+        ratio = np.log(true[head] / ours[head])
+        coefficients = np.linalg.lstsq(basis * weights[:, None], ratio * weights)[0]
+        inside = basis @ coefficients
+        log = bias.log_field(volume, coefficients.tolist(), 3)
+        volume = volume * log.clamp_(inside.min() - 0.1, inside.max() + 0.1).exp_()
+    return volume * float((volume * clean).mean() / volume.square().mean())
 
 
 class Head:
@@ -63,26 +79,9 @@ class Head:
             lesions.append((near, distance <= 2.2, (distance > 4.5) & (distance < 7)))
         return lesions
 
-    def fitted(self, volume, field):
-        """The volume under the gain that brings it closest to the clean head."""
-        if field:
-            steps = steps_of(self.spacing, 8)
-            ours, true = (pool(each, steps).numpy() for each in (volume, self.clean))
-            head = (true > 0.1) & (ours > 0.03)
-            places = ((np.argwhere(head) + 0.5) * steps - 0.5) / (
-                np.array(volume.shape) - 1
-            ) * 2 - 1
-            basis, weights = (places[:, None] ** bias.exponents(3)).prod(2), true[head]
-            ratio = np.log(true[head] / ours[head])
-            coefficients = np.linalg.lstsq(basis * weights[:, None], ratio * weights)[0]
-            inside = basis @ coefficients
-            log = bias.log_field(volume, coefficients.tolist(), 3)
-            volume = volume * log.clamp_(inside.min() - 0.1, inside.max() + 0.1).exp_()
-        return volume * float((volume * self.clean).mean() / volume.square().mean())
-
     def measure(self, volume, field=True):
-        fitted = self.fitted(volume, field)
-        voxels, clean = fitted.numpy(), self.clean.numpy()
+        best = fitted(volume, self.clean, self.spacing, field)
+        voxels, clean = best.numpy(), self.clean.numpy()
         kept = [
             (voxels[n][core].mean() - voxels[n][rim].mean())
             / (clean[n][core].mean() - clean[n][rim].mean())
@@ -93,7 +92,7 @@ class Head:
             for v in (voxels, clean)
         ]
         grey, white = 100 * (counts[0][1:] / counts[1][1:] - 1)
-        error = psnr(float((fitted - self.clean).square().mean()))
+        error = psnr(float((best - self.clean).square().mean()))
         return {
             "psnr": error,
             "grey": grey,

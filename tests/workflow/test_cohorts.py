@@ -1,9 +1,11 @@
 """The workflow on folders of scans, on a download, and with FSL."""
 
+import json
 import os
 
 import pytest
 import scripted_fsl
+import yaml
 from support import read_tsv, save
 from tar_server import serving, tar_of
 
@@ -54,8 +56,9 @@ def test_a_folder_of_scans_with_fsl(tmp_path, snakemake):
     path = f"{scripted_fsl.install(tmp_path / 'fsl')}:{os.environ['PATH']}"
     arguments = ("results/figure7.pdf", "--config", f"data={data}", "bet_engine=fsl", *SMALL)
     fsl = {"PATH": path, "FSLDIR": str(tmp_path / "fsl")}
-    output, _ = snakemake(tmp_path, *arguments, **fsl, BET_ACT="crash", status=1)
+    output, jobs = snakemake(tmp_path, *arguments, **fsl, BET_ACT="crash", status=1)
     assert "fails even on a synthetic head" in output
+    assert "train" not in jobs
 
     output, _ = snakemake(tmp_path, *arguments, **fsl, BET_ACT="fussy")
     assert "4 scans converted, 1 skipped" in output
@@ -74,3 +77,19 @@ def test_a_folder_of_scans_with_fsl(tmp_path, snakemake):
     snakemake(tmp_path, "results/split.tsv")
     assert len(read_tsv(tmp_path / "results/split.tsv")) == 5
     assert before == {path: path.stat().st_mtime_ns for path in before}
+
+
+def test_mend_trains_is_made_ready_to_ship_and_corrects_a_study(tmp_path, snakemake):
+    for seed in range(4):
+        write_volume(tmp_path / f"scans/sub-{seed}.nii.gz", phantom(seed, voxel_mm=6)[0])
+    weights = "results/weights/shipped.safetensors"
+    settings = {"data": "scans", "models": ["mend"], "resolutions": [32], "steps": 2}
+    settings |= {"shipped": {"steps": 2, "scans": ["scans/sub-0.nii.gz"]}}
+    settings |= {"correct": {"model": weights}, "training": {"validation_draws": 1}}
+    (tmp_path / "mine.yaml").write_text(yaml.safe_dump(settings))
+    _, jobs = snakemake(tmp_path, "correct", "--configfile", "mine.yaml")
+    assert (jobs["train"], jobs["shipped_weights"]) == (1, 1)
+    rows = read_tsv(tmp_path / "results/corrected/review.tsv")
+    assert {row["output"] for row in rows} == {f"sub-{seed}.nii.gz" for seed in range(4)}
+    sidecar = json.loads((tmp_path / "results/corrected/sub-1.json").read_text())
+    assert sidecar["mrmend"]["weights"]["file"] == "shipped.safetensors"

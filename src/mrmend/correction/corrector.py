@@ -39,6 +39,9 @@ class Corrector:
         if only and not isinstance(self.network, Mend):
             raise MrmendError(f"--only needs Mend's weights: '{name}' cannot tell artifacts apart.")
         self.judge = self.network if isinstance(self.network, Mend) else load_network(SHIPPED)
+        assert isinstance(self.judge, Mend)
+        hardware.place(self.judge, self.device)
+        self.judge.refiner.precision = hardware.half_precision(self.device)  # As it was trained.
         self.identity = {
             "file": path.name,
             "network": name,

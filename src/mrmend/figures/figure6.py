@@ -44,6 +44,6 @@ def draw_figure6(volumes: Iterable[StrPath], about: About, output: StrPath) -> N
             bar = canvas.colorbar(image, cax=panels[-1].inset_axes((1.04, 0.06, 0.05, 0.88)))
             bar.set_label("|error|")
         for axes, title in zip(
-            grid[0], ["Corrupted", *about.labels.values(), "Clean"], strict=True
+            grid[0], ["Corrupted", *map(about.label, about.labels), "Clean"], strict=True
         ):
             axes.set_title(title)

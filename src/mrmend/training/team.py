@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
@@ -50,6 +51,7 @@ def join(meeting: str, rank: int, size: int, objective: nn.Module) -> Callable[[
         torch.cuda.set_device(device.index or 0)
     backend = "nccl" if device.type == "cuda" else "gloo"
     distributed.init_process_group(backend, Path(meeting).as_uri(), _PATIENCE, size, rank)
+    warnings.filterwarnings("ignore", "Grad strides")  # They differ only along axes of length 1.
     team = DistributedDataParallel(_Touch(objective), find_unused_parameters=True)
     return lambda: team().backward()
 

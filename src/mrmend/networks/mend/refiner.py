@@ -39,9 +39,11 @@ class Refiner(nn.Module):
     """A U-Net on cells of 2³ voxels. For each voxel it gives a share of smoothing, and a residual.
 
     It starts as the identity. `practice` counts the patches of each task that it has trained on.
+    `restore` runs in `precision`, if that is set.
     """
 
     practice: Tensor
+    precision: torch.dtype | None = None
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -86,7 +88,8 @@ class Refiner(nn.Module):
             padding = [n for side in reversed(piece.shape) for n in (0, -side % _MULTIPLE)]
             padded = functional.pad(piece[None, None], padding, mode="replicate").to(device)
             tile_gaps = functional.pad(gaps[outer[2]], padding[:2])[None].to(device)
-            result[target] = self(padded, [task], tile_gaps)[0, 0][inner].cpu()
+            with torch.autocast(device.type, self.precision, enabled=self.precision is not None):
+                result[target] = self(padded, [task], tile_gaps)[0, 0][inner].cpu()
         return result
 
 

@@ -1,0 +1,54 @@
+"""Whole commands, on a head at 128³ and at 256³."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from benchmarks.correct import fitted
+from benchmarks.speed.measure import MRMEND, command, row
+from mrmend.artifacts import corrupt
+from mrmend.core.quality import psnr
+from mrmend.scans.conform import conform
+from mrmend.scans.io import read_scan, write_volume
+from mrmend.scans.volume import Volume
+
+PEERS = Path(__file__).parents[1] / "peers.py"
+
+
+def spoil(clean, path):
+    """Rician noise and a coil's shading. Returns the noise's σ."""
+    volume = torch.from_numpy(np.ascontiguousarray(clean.voxels))
+    spoiled, applied = corrupt(volume, clean.spacing, 0, ["bias", "noise"], style="scanner")
+    write_volume(path, Volume(spoiled.numpy(), clean.affine))
+    return applied[-1]["std"]
+
+
+def score(path, clean):
+    volume, true = (torch.tensor(each.voxels) for each in (read_scan(path), clean))
+    return psnr(float((fitted(volume, true, clean.spacing, field=True) - true).square().mean()))
+
+
+def run(inputs):
+    row("`mrmend --help`", min(command(MRMEND, "--help")[0] for _ in range(5)))
+    scan, folder = read_scan(inputs.head).to_ras(), inputs.scratch
+    scan = Volume(scan.voxels / np.float32(np.percentile(scan.voxels, 99.9)), scan.affine)
+    source, own, other = (folder / f"{name}.nii.gz" for name in ("spoiled", "own", "other"))
+    sigma = spoil(scan, source)
+    ours, memory = command(MRMEND, "correct", source, "-o", own)
+    theirs, _ = command(sys.executable, PEERS, source, sigma, other)
+    check = f"{score(own, scan):.1f} dB against {score(other, scan):.1f}; {memory:.0f} MB"
+    row("`mrmend correct`, 1 mm head", ours, "non-local means and N4", theirs, check, None)
+
+    for size in (128, 256):
+        spoil(conform(scan, size), folder / f"{size}.nii.gz")
+    for name, options in (("corrupt", ["--only", "motion,noise"]), ("strip", []), ("correct", [])):
+        small, large = (
+            command(
+                MRMEND, name, folder / f"{n}.nii.gz", "-o", folder / f"{name}{n}.nii.gz", *options
+            )
+            for n in (128, 256)
+        )
+        growth = f"{large[0] / small[0]:.1f}× the time and {large[1] / small[1]:.1f}× the memory"
+        row(f"`mrmend {name}`, 256³", large[0], check=f"{growth} of 128³, for 8× the voxels")
