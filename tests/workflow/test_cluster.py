@@ -22,7 +22,7 @@ def test_the_profile_asks_for_gpus_only_where_they_are_used(tmp_path, snakemake)
     (tmp_path / "ADNI").mkdir()
     (tmp_path / "ADNI/sub-01_T1w.nii").touch()
     (tmp_path / "site").mkdir()
-    arguments = ("-n", "--configfile", "config/paper.yaml", "--config", "data=ADNI")
+    arguments = ("-n", "--cores", 64, "--configfile", "config/paper.yaml", "--config", "data=ADNI")
     jobs = requests(snakemake(tmp_path, "--profile", without_conda(tmp_path), *arguments)[0])
     assert {name for name in jobs if jobs[name][0].get("gpu")} == {"train", "reconstruct"}
     assert all({"mem_mb", "runtime"} <= set(jobs[name][0]) for name in set(jobs) - {"all"})

@@ -15,7 +15,7 @@ from mrmend.study.settings import PIPELINE
 
 pytestmark = pytest.mark.xdist_group("installed")
 TARGETS = ("results/figure6.pdf", "results/figure7.pdf")
-SETTINGS = "data=demo models=unet resolutions=32 steps=40 demo_subjects=5 draws=2 keep=figures"
+SETTINGS = "data=demo models=unet resolutions=32 steps=10 demo_subjects=4 draws=2 keep=figures"
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,5 @@
 import os
 
-from snakemake.settings.enums import RerunTrigger
 from snakemake.settings.types import DeploymentMethod
 from snakemake.utils import available_cpu_count
 
@@ -13,7 +12,8 @@ from mrmend.study.session import Session
 session = Session(config, bool(workflow.overwrite_configfiles), workflow.is_main_process)
 study, settings = session.study, session.study.settings
 
-# With neither --cores nor --jobs, use this machine. A default profile would override a cluster's.
+# With neither --cores nor --jobs, use this machine. In the default profile, that would hold on
+# a cluster too.
 if workflow.resource_settings.cores is None and workflow.resource_settings.nodes is None:
     workflow.resource_settings.cores = available_cpu_count()
     workflow.global_resources["_cores"] = available_cpu_count()  # The scheduler's own copy.
@@ -21,19 +21,16 @@ if workflow.resource_settings.cores is None and workflow.resource_settings.nodes
 granted = workflow.global_resources.get("gpu")
 machine = Machine.find(
     settings,
-    workflow.resource_settings.cores,
+    None if workflow.resource_settings.nodes else workflow.resource_settings.cores,
     granted and granted.value,
     workflow.is_main_process,
 )
 if workflow.is_main_process and machine.gpu_count:
     workflow.global_resources["gpu"] = machine.gpu_count
 
-# After a crash, redo what was under way. Reinstalling touches every script, and changes no result.
-if workflow.dag_settings:
-    workflow.dag_settings.force_incomplete = True
-    workflow.dag_settings.rerun_triggers -= {RerunTrigger.CODE, RerunTrigger.SOFTWARE_ENV}
-
-ENVIRONMENT = os.path.join(workflow.basedir, "envs", "cuda.yaml" if machine.gpu_count else "cpu.yaml")
+ENVIRONMENT = os.path.join(
+    workflow.basedir, "envs", "cuda.yaml" if machine.gpu_count else "cpu.yaml"
+)
 FSL_ENVIRONMENT = os.path.join(workflow.basedir, "envs", "fsl.yaml")
 BET_ENVIRONMENT = FSL_ENVIRONMENT if settings["bet_engine"] == "fsl" else ENVIRONMENT
 USES_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method

@@ -42,7 +42,7 @@ rule correct:
         mem_mb=growing(4000),
         runtime=growing(30),
     params:
-        folder=CORRECTED,
+        folder=lambda wildcards, output: os.path.dirname(output.page),
     script:
         "../../scripts/review_corrected.py"
 

@@ -42,6 +42,10 @@ def calibration_width(mask: np.ndarray) -> int:
 
 
 def is_complete(mask: np.ndarray) -> bool:
-    """Whether nothing is missing but a border of zero padding."""
+    """Whether nothing is missing but a border of zero padding.
+
+    Where samples are whole numbers, a few measured ones are 0 too.
+    """
     rows, columns = (np.flatnonzero(mask.any(axis)) for axis in (1, 0))
-    return bool(mask[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1].all())
+    inside = mask[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+    return bool(inside.mean() > 0.97 and inside.any(0).all() and inside.any(1).all())

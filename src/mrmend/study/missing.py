@@ -41,7 +41,7 @@ def forget_missing(study: Study) -> None:
 def _pruned(study: Study) -> Iterator[str]:
     """The manifests whose volumes were deleted on purpose, and are needed by no score."""
     for run in study.runs() if study.prunes else []:
-        marker = Path(study.manifest("prune", *run))
+        marker = study.manifest("prune", *run)
         if all(Path(path).exists() for path in [marker, *study.manifests("score", *run)]) and all(
             Path(kept["volume"]).exists() for kept in read_json(marker)
         ):

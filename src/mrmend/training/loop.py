@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import asdict
 from itertools import islice
@@ -19,6 +19,7 @@ from mrmend.core.files import Record, write_json
 from mrmend.core.logs import Ticker
 from mrmend.training import hardware, team
 from mrmend.training.feed import Feed
+from mrmend.training.objective import Batch, Sources
 from mrmend.training.progress import Progress
 from mrmend.training.recipe import Recipe
 from mrmend.training.trainer import Trainer, section
@@ -60,7 +61,7 @@ class Run:
         self.best: dict[str, Tensor] = {}
         self._resume()
         objective, first = self.trainer.objective, self.progress.step * recipe.accumulation + rank
-        self.batches = (
+        self.batches: Iterator[Batch | Sources] = (
             self.feed.sources(first, processes)
             if objective.corrupts_its_own
             else self.feed.batches(first, objective.paired, processes)

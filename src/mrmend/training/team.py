@@ -6,7 +6,6 @@ time, validates and writes. It orders each step on the others' standard input, s
 
 import json
 import os
-import subprocess
 import sys
 import tempfile
 import warnings
@@ -14,6 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from pathlib import Path
+from subprocess import PIPE, Popen
 
 import torch
 from torch import Tensor, distributed, nn
@@ -68,24 +68,22 @@ def leading(
         meeting = str(Path(stack.enter_context(tempfile.TemporaryDirectory()), "meeting"))
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(int(threads))
-        orders, answers = [], []
+        followers = []
         for rank in range(1, size):
-            pipe = subprocess.PIPE
-            follower = subprocess.Popen(command, -1, None, pipe, pipe, env=environment, text=True)
+            follower = Popen(command, stdin=PIPE, stdout=PIPE, env=environment, text=True)
             stack.enter_context(follower)
             stack.callback(follower.kill)
             place = {"meeting": meeting, "rank": rank, "size": size}
             print(json.dumps(job | place), file=follower.stdin, flush=True)
-            orders.append(follower.stdin)
-            answers.append(follower.stdout or [])
-        if not all(READY in answer for answer in answers):
+            followers.append(follower)
+        if not all(READY in (follower.stdout or ()) for follower in followers):
             raise MrmendError("A training process could not start. Its error is above.")
         average = join(meeting, 0, size, objective)
         stack.callback(distributed.destroy_process_group)
 
         def order(step: int, rate: float) -> Callable[[], None]:
-            for stream in orders:
-                print(json.dumps([step, rate]), file=stream, flush=True)
+            for follower in followers:
+                print(json.dumps([step, rate]), file=follower.stdin, flush=True)
             return average
 
         yield order

@@ -90,9 +90,11 @@ class Trainer:
     def restore(self, tensors: Mapping[str, Tensor]) -> None:
         self.objective.load_state_dict(section(tensors, "objective"))
         saved = self.optimiser.state_dict()
-        for index in saved["param_groups"][0]["params"]:
-            if moments := section(tensors, f"optimiser/{index}"):
-                saved["state"][index] = moments
+        for index, weight in enumerate(self.optimiser.param_groups[0]["params"]):
+            for name, moment in section(tensors, f"optimiser/{index}").items():
+                if moment.ndim:  # Fused Adam assumes that it has its weight's layout in memory.
+                    moment = torch.empty_like(weight).copy_(moment)
+                saved["state"].setdefault(index, {})[name] = moment
         self.optimiser.load_state_dict(saved)
 
 
