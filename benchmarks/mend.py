@@ -9,6 +9,7 @@ import pandas as pd
 import torch
 
 from mrmend.core.files import read_manifests
+from mrmend.core.hashing import array_digest
 from mrmend.core.quality import psnr
 from mrmend.evaluation import UNCORRECTED
 from mrmend.evaluation.tables import read_table
@@ -47,13 +48,31 @@ def comparison(size):
     return pd.concat([pd.DataFrame(table).T, gains]).round(3)
 
 
+def remember(mend, memory):
+    """Let a stage that meets the same input again give its earlier result."""
+
+    def remembering(name, stage):
+        def run(volume, case):
+            key = (name, array_digest(volume.numpy()), *case.found)
+            if key not in memory:
+                memory[key] = stage(volume, case)
+            return memory[key]
+
+        return run
+
+    stages = {name: remembering(name, stage) for name, stage in mend._stages().items()}
+    mend._stages = lambda: stages
+
+
 def ablation(mend, draws, spacing):
     """Leaving out a stage changes only the draws in which it found something."""
     untrained = copy.deepcopy(mend)
     for parameter in untrained.refiner.head.parameters():
         parameter.data.zero_()
-    scores, detections = [], []
+    scores, detections, memory = [], [], {}
+    remember(mend, memory)
     for draw in draws:
+        memory.clear()
         volume, clean = (torch.from_numpy(read_volume(draw[k]).voxels) for k in ("volume", "clean"))
 
         def score(network, only, volume=volume, clean=clean):
@@ -72,17 +91,19 @@ def ablation(mend, draws, spacing):
             scores.append(row | {"no refiner": score(untrained, ORDER)[0] if refined else whole})
     counts = pd.DataFrame(detections, columns=["artifact", "present", "found"])
     counts = pd.crosstab(counts.artifact, [counts.present, counts.found])
-    return pd.DataFrame(scores).agg(["mean", "median"]).T.round(2), counts
+    return pd.DataFrame(scores).agg(["mean", "median", "count"]).T.round(2), counts
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--resolution", type=int, default=128)
-    size = parser.parse_args().resolution
+    parser.add_argument("--draws", type=int, default=4, help="of each scan, for the ablation")
+    size, count = (arguments := parser.parse_args()).resolution, arguments.draws
     reuse_freed_memory()
     print(comparison(size).to_string(), flush=True)
     study = Session({}, from_file=False, main=False).study
     draws = read_manifests(study.manifests("corrupt", UNCORRECTED, size))
     mend = load_network(Path(f"results/weights/mend-{size}-0.safetensors"))
-    for table in ablation(mend, [d for d in draws if not d["alone"]], np.full(3, 256 / size)):
+    draws = [draw for draw in draws if not draw["alone"] and draw["draw"] < count]
+    for table in ablation(mend, draws, np.full(3, 256 / size)):
         print(table.to_string())

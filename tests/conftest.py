@@ -13,7 +13,8 @@ from mrmend.scans.io import write_volume
 from mrmend.scans.phantom import phantom
 from mrmend.scans.volume import Volume
 
-torch.set_num_threads(1)  # Tests run side by side.
+torch.set_num_threads(1)  # Tests run side by side,
+os.environ["OMP_WAIT_POLICY"] = "passive"  # and so do the workflows that they start.
 
 
 def pytest_runtest_setup(item):

@@ -64,6 +64,14 @@ def test_the_learned_stages_gain(paths, corrector, name, gain):
     assert score(result, clean) > score(spoiled, clean) + gain
 
 
+def test_a_bias_field_is_taken_out(paths, corrector):
+    clean, scan = unit(paths[1])
+    fields = [corrupt_with_torchio(clean, scan.spacing, seed, ["bias"])[0] for seed in (1, 2)]
+    flat = [corrector.network.repair(each, scan.spacing, ["bias"], True)[0] for each in fields]
+    before, after = ((a / b)[clean > 0.2].log().std() for a, b in (fields, flat))
+    assert after < 0.4 * before
+
+
 @pytest.mark.parametrize("factor", [0.4, 1.6])
 def test_a_small_lesion_keeps_its_contrast(paths, corrector, factor):
     clean, scan = unit(paths[2])

@@ -84,7 +84,7 @@ def test_mend_trains_is_made_ready_to_ship_and_corrects_a_study(tmp_path, snakem
         write_volume(tmp_path / f"scans/sub-{seed}.nii.gz", phantom(seed, voxel_mm=6)[0])
     weights = "results/weights/shipped.safetensors"
     settings = {"data": "scans", "models": ["mend"], "resolutions": [32], "steps": 2}
-    settings |= {"shipped": {"steps": 2, "scans": ["scans/sub-0.nii.gz"]}}
+    settings |= {"shipped": {"steps": 2, "field_steps": 2, "scans": ["scans/sub-0.nii.gz"]}}
     settings |= {"correct": {"model": weights}, "training": {"validation_draws": 1}}
     (tmp_path / "mine.yaml").write_text(yaml.safe_dump(settings))
     _, jobs = snakemake(tmp_path, "correct", "--configfile", "mine.yaml")

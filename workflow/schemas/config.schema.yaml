@@ -101,7 +101,7 @@ properties:
   shipped:
     type: object
     additionalProperties: false
-    properties: {scans: *texts, steps: *count}
+    properties: {scans: *texts, steps: *count, field_steps: *count}
 
   networks:
     description: Any other key of an entry is an argument of its class.

@@ -15,6 +15,7 @@ from mrmend.networks.mend.stage import Case, Repair
 ORDER, _CELL = 3, 4
 _CELLS = SIDE // _CELL
 _PASSES = 3
+_LEAST_TRUST = 0.003
 _WEAKEST = {False: 0.06, True: 0.1}  # The RMS log field of a cube, and of a native scan.
 _LOSSY = ("noise", "motion", "anisotropy")
 _LOSSY_TOP = 0.93  # Those repairs round off the brightest voxels.
@@ -54,11 +55,13 @@ class FieldReader(nn.Module):
         bright = cells.square().sum(1, True) / (cells.sum(1, True) + 1e-3) + 0.02
         inputs = torch.cat([2 * cells / bright - 1, (cells + 0.1).log().mul_(0.5)], 1)
         places = self.basis.T.reshape(1, -1, *[_CELLS] * 3)
-        outputs = self.head(self.body(self.stem(inputs) + self.place(places)))
+        features = self.body(self.stem(inputs) + self.place(places)).float()
+        # Without this norm and the least trust, all weights can fall to 0 and never recover.
+        outputs = self.head(features * (features.square().mean(1, True) + 1e-6).rsqrt())
         with torch.autocast(cubes.device.type, enabled=False):
             offset, trust = outputs.float().flatten(2).unbind(1)
             filled = (cells > 0.1).float().mean(1).flatten(1)
-            weighted = self.basis.T * (filled * (3 * trust - 1).sigmoid())[:, None]
+            weighted = self.basis.T * (filled * ((3 * trust - 1).sigmoid() + _LEAST_TRUST))[:, None]
             prior = torch.diag(self.basis.new_tensor([1e-4] + [0.03] * (self.basis.shape[1] - 1)))
             estimates = bright.log().flatten(1) + offset
             moments = (weighted * estimates[:, None]).sum(2)

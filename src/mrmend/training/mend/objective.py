@@ -29,41 +29,44 @@ _FORGETTING = 0.02
 
 
 class Lessons(Objective):
-    """With `varied`, scans are made to look like other scanners', for weights that must travel."""
+    """With `varied`, scans are made to look like other scanners', for weights that must travel.
+
+    `only` limits the lessons to those on `patches`, or those on `fields`.
+    """
 
     corrupts_its_own = True
     network: Mend
 
-    def __init__(self, network: Mend, varied: bool) -> None:
+    def __init__(self, network: Mend, varied: bool, only: str | None = None) -> None:
         super().__init__(network)
-        self.varied = varied
+        self.varied, self.only = varied, only
 
     def optimiser(self, betas: tuple[float, float]) -> Muon:
         return Muon(self.parameters(), betas)
 
     def forward(self, sources: Sources) -> list[Loss]:
         random = np.random.default_rng(int(torch.randint(2**62, ())))
+        losses = [] if self.only == "fields" else [self._on_patches(sources, random)]
+        if self.only == "fields" or (not self.only and random.random() < _FIELD_SHARE):
+            losses.append(self._on_fields(sources, random))
+        return [Loss(torch.stack(losses).sum(), [self.network])]
+
+    def _on_patches(self, sources: Sources, random: np.random.Generator) -> Tensor:
         shares = _SHARES[str(sources.artifacts.get("style", "torchio"))]
-        scans, settings = (
-            list(zip(sources.volumes, sources.spacings, strict=True)),
-            sources.artifacts,
-        )
+        scans = list(zip(sources.volumes, sources.spacings, strict=True))
         tasks = random.choice(list(shares), len(scans), p=list(shares.values()))
         with _preparing(sources):
-            rods = [Rod(*scan, random, settings, self.varied) for scan in scans]
+            rods = [Rod(*scan, random, sources.artifacts, self.varied) for scan in scans]
             lessons = [rod.lesson(task) for rod, task in zip(rods, tasks, strict=True)]
-        loss = self._refine(lessons)
-        if random.random() < _FIELD_SHARE:
-            with _preparing(sources):
-                overviews = [Overview(*scan) for scan in scans]
-                cubes = [shaded_cube(each, random, settings, self.varied) for each in overviews]
-                self.network.gamma.learn(
-                    scans[0][0], overviews[0], max(0, random.uniform(-0.9, 0.9))
-                )
-            loss = loss + self._read_fields(*map(torch.stack, zip(*cubes, strict=True)))
-        if "ringing" in shares:
-            loss = loss + self._judge(lessons)
-        return [Loss(loss, [self.network])]
+        return self._refine(lessons) + (self._judge(lessons) if "ringing" in shares else 0)
+
+    def _on_fields(self, sources: Sources, random: np.random.Generator) -> Tensor:
+        with _preparing(sources):
+            overviews = list(map(Overview, sources.volumes, sources.spacings))
+            cubes = [shaded_cube(o, random, sources.artifacts, self.varied) for o in overviews]
+            softening = max(0, random.uniform(-0.9, 0.9))
+            self.network.gamma.learn(sources.volumes[0], overviews[0], softening)
+        return self._read_fields(*map(torch.stack, zip(*cubes, strict=True)))
 
     def _refine(self, lessons: list[Lesson]) -> Tensor:
         refiner = self.network.refiner

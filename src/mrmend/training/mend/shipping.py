@@ -53,15 +53,20 @@ def ship(
     recipe = replace(
         recipe,
         artifacts=recipe.artifacts | {"style": "both"},
-        objective={"varied": True},
-        steps=settings["steps"],
         minutes=None,
         learning_rate=_LEARNING_RATE,
         validations=1,
-        validation_draws=4,
+        validation_draws=1,
     )
-    summary = trained("shipped", recipe, scans, store, start=model["weights"])
-    tensors, about = read_tensors(summary["weights"], "weights")
+
+    def taught(only: str, steps: int, start: str | None) -> tuple[dict[str, torch.Tensor], Record]:
+        own = replace(recipe, objective={"varied": True, "only": only}, steps=steps)
+        return read_tensors(trained(only, own, scans, store, start)["weights"], "weights")
+
+    # The field reader starts afresh, on its own: its steps are far cheaper than the refiner's.
+    fields, _ = taught("fields", settings["field_steps"], None)
+    tensors, about = taught("patches", settings["steps"], model["weights"])
+    tensors |= {name: tensor for name, tensor in fields.items() if name.startswith("field.")}
     # Gamma is read against the cohort alone, whose contrast is one scanner's.
     tensors["gamma.moments"] = read_tensors(model["weights"], "weights")[0]["gamma.moments"]
     about |= {"grid": None, "voxel_mm": None, "normalisation": "input-p99.9"}
