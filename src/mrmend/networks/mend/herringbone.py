@@ -18,8 +18,13 @@ _SMOOTHER = 0.998  # A solution must have under this share of the input's roughn
 _MOST_WAVES = 3
 
 
-def solve(volume: Tensor, frequencies: list[np.ndarray]) -> tuple[Tensor, list[Record]] | None:
-    """The volume without the waves near these frequencies, and a record of each that was real."""
+def solve(
+    volume: Tensor, frequencies: list[np.ndarray], sigma: float
+) -> tuple[Tensor, list[Record]] | None:
+    """The volume without the waves near these frequencies, and a record of each that was real.
+
+    `sigma` is the noise in the image.
+    """
     squared = torch.fft.fftn(volume.square(), norm="forward")
     carriers, amplitudes = [], []
     kept: list[np.ndarray] = []
@@ -37,16 +42,19 @@ def solve(volume: Tensor, frequencies: list[np.ndarray]) -> tuple[Tensor, list[R
     del carriers
     middle = len(volume) // 2
     slab = slice(max(0, middle - 4), middle + 4)
+    # Only bright tissue is judged: in the dark, too strong a wave would wipe out noise, and win.
+    smooth = box(volume[slab], 3)
+    bright = smooth > smooth.flatten().quantile(0.75)
     # A pair of mirrored spikes makes a real wave.
-    trials = [(*_best_gain(volume[slab], wave[slab], real), real) for real in (False, True)]
+    trials = [(*_best_gain(volume[slab], wave[slab], bright, real), real) for real in (False, True)]
     roughness, gain, real = min(trials)
-    if roughness > _SMOOTHER * _roughness(volume[slab]):
+    if roughness > _SMOOTHER * _roughness(volume[slab], bright):
         return None
     records = [
         {"cycles": frequency.tolist(), "amplitude": gain * amplitude}
         for frequency, amplitude in zip(kept, amplitudes, strict=True)
     ]
-    return _roots(volume, wave.mul_(gain), real), records
+    return _roots(volume, wave.mul_(gain), real, sigma), records
 
 
 def _combines(frequency: np.ndarray, kept: list[np.ndarray], shape: torch.Size) -> bool:
@@ -84,21 +92,21 @@ def _carrier(volume: Tensor, squared: Tensor, frequency: np.ndarray) -> tuple[Te
     return image(near, frequency).sgn_(), float((depth * head).sum() / head.square().sum())
 
 
-def _best_gain(volume: Tensor, wave: Tensor, real: bool) -> tuple[float, float]:
+def _best_gain(volume: Tensor, wave: Tensor, where: Tensor, real: bool) -> tuple[float, float]:
     """The factor on the wave that leaves the smoothest image, after that image's roughness."""
     best = minimize_scalar(
-        lambda gain: _roughness(_roots(volume, gain * wave, real)),
+        lambda gain: _roughness(_roots(volume, gain * wave, real), where),
         bounds=(0.6, 1.8),
         options={"xatol": 0.004},
     )
     return float(best.fun), float(best.x)
 
 
-def _roughness(volume: Tensor) -> float:
-    return sum(float(volume.diff(dim=axis).abs().mean()) for axis in range(3))
+def _roughness(volume: Tensor, where: Tensor) -> float:
+    return sum(float((volume - volume.roll(1, axis)).abs().mul_(where).mean()) for axis in range(3))
 
 
-def _roots(volume: Tensor, wave: Tensor, real: bool) -> Tensor:
+def _roots(volume: Tensor, wave: Tensor, real: bool, sigma: float = 0.0) -> Tensor:
     """Of x = -Re(w) ± sqrt(y² - Im(w)²), the root that is nearer to the voxel's neighbours."""
     along = wave.real.contiguous()
     across = torch.zeros_like(along) if real else wave.imag.square()
@@ -106,11 +114,12 @@ def _roots(volume: Tensor, wave: Tensor, real: bool) -> Tensor:
     spread = (power - across).clamp_(min=0).sqrt_()
     trust = spread.square().div_(power.add_(1e-8))  # Where the roots meet, noise moves them far.
     size = across.addcmul_(along, along).sqrt_()
-    sure = trust * ((along > 0) | (volume > 1.15 * size + 0.02)) + 1e-6
+    sure = trust * ((along > 0) | (volume > 1.15 * size + 0.02 + 4 * sigma)) + 1e-6
     estimate = spread - along
     for passes in (2, 1):
-        guess = box(sure * estimate, passes).div_(box(sure, passes))
+        # Under noise, a voxel with no sure neighbour is taken for air.
+        guess = box(sure * estimate, passes).div_(box(sure, passes).add_(2 * sigma))
         root = spread.copysign(guess + along).sub_(along)
-        estimate = torch.lerp(guess, root, trust / (trust + 0.03 * (1 - trust)))
+        estimate = torch.lerp(guess, root, trust / (trust + (0.03 + 10 * sigma) * (1 - trust)))
         sure = sure.add_(trust, alpha=0.3)
     return estimate.clamp_(min=0)

@@ -17,7 +17,7 @@ _RAYLEIGH_SD = math.sqrt(2 - math.pi / 2)
 
 
 def repair(volume: Tensor, case: Case, refiner: Refiner) -> Repair | None:
-    sigma, rician = measure(volume, case.spacing)
+    sigma, rician = measure(volume, case.spacing) if case.noise is None else (case.noise, True)
     if sigma < (_OWN_NOISE if case.native or rician else _FAINTEST):
         return None
     name = "rician" if rician and refiner.knows("rician") else "noise"

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from mrmend.artifacts.spike import add_wave, wave_factors
-from mrmend.networks.mend import herringbone
+from mrmend.networks.mend import herringbone, noise
 from mrmend.networks.mend.filters import box, pool
 from mrmend.networks.mend.stage import Case, Repair
 
@@ -40,8 +40,9 @@ def repair(volume: Tensor, case: Case) -> Repair | None:
         volume, amplitude = _subtract(volume, plain)
         waves.append({"cycles": plain, "amplitude": amplitude})
     if peaks and float(volume.min()) > -1e-3:
-        solved = herringbone.solve(volume, [peak.frequency for peak in peaks])
-        if solved:
+        sigma = noise.measure(volume, case.spacing)[0]
+        if solved := herringbone.solve(volume, [peak.frequency for peak in peaks], sigma):
+            case.noise = sigma
             volume, left = solved[0], 0.3
             waves += solved[1]
     return Repair(volume, left, {"waves": waves}) if waves else None

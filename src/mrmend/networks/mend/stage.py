@@ -15,12 +15,14 @@ class Case:
 
     A `native` scan is a user's own: it has some noise, shading and contrast of its own, which are
     no artifacts, and its clean scale is unknown. Any other is a conformed cube of the protocol.
-    `found` holds the findings of earlier stages.
+    `found` holds the findings of earlier stages. `noise` is σ, if one of them has changed the air
+    in which it is measured.
     """
 
     spacing: Spacing
     native: bool
     found: dict[str, Record] = field(default_factory=dict)
+    noise: float | None = None
 
     @property
     def softened(self) -> bool:
