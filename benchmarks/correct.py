@@ -132,6 +132,7 @@ if __name__ == "__main__":
     parser.add_argument("--model", type=Path)
     parser.add_argument("--draws", type=int, default=2)
     parser.add_argument("--peers", type=int, default=1, help="draws on which to run N4 and NLM")
+    parser.add_argument("--only", nargs="+", help="artifacts")
     parser.add_argument("--table", type=Path, default=Path("correct.tsv"))
     arguments = parser.parse_args()
     reuse_freed_memory()
@@ -140,6 +141,8 @@ if __name__ == "__main__":
         trials = [("torchio", "", 0), ("torchio", "gamma", 0)]
         trials += [(*case, draw) for case in CASES for draw in range(arguments.draws)]
         for style, name, draw in trials:
+            if arguments.only and name not in arguments.only:
+                continue
             row = pd.DataFrame([trial(head, corrector, style, name, draw, draw < arguments.peers)])
             header = not arguments.table.exists()
             row.round(3).to_csv(arguments.table, sep="\t", index=False, mode="a", header=header)

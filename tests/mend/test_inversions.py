@@ -114,3 +114,13 @@ def test_tiles_cover_a_large_volume_once_and_stay_small():
     assert sum(np.prod([part.stop - part.start for *_, part in t]) for t in tiles) == shape.numel()
     largest = max(np.prod([part.stop - part.start for part, *_ in t]) for t in tiles)
     assert largest < 1.2 * refiner.TILE_VOXELS
+
+
+@pytest.mark.parametrize("amplitude", [0.07, 0.2])
+def test_a_magnitude_spike_under_noise_leaves_no_pattern_in_the_air(mend, clean, amplitude):
+    spike = {"name": "spike", "position": [0.7, 0.3, 0.62], "amplitude": amplitude, "angle": 1.0}
+    faults = [spike, {"name": "noise", "std": 0.03, "seed": 0}]
+    spoiled = replay(clean, SPACING, [each | {"style": "scanner", "phase": 0} for each in faults])
+    result, (found,) = mend.repair(spoiled, SPACING, ["spike"], native=True)
+    assert found["waves"][0]["amplitude"] == pytest.approx(amplitude, rel=0.1)
+    assert result[clean == 0].square().mean().sqrt() < 0.05

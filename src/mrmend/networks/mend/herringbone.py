@@ -45,9 +45,11 @@ def solve(
     # Only bright tissue is judged: in the dark, too strong a wave would wipe out noise, and win.
     smooth = box(volume[slab], 3)
     bright = smooth > smooth.flatten().quantile(0.75)
-    # A pair of mirrored spikes makes a real wave.
     trials = [(*_best_gain(volume[slab], wave[slab], bright, real), real) for real in (False, True)]
-    roughness, gain, real = min(trials)
+    # A pair of mirrored spikes makes a real wave. The two kinds differ most in the air.
+    roughness, gain, real = min(
+        trials, key=lambda t: _roughness(_roots(volume[slab], t[1] * wave[slab], t[2], sigma), 1)
+    )
     if roughness > _SMOOTHER * _roughness(volume[slab], bright):
         return None
     records = [
@@ -102,7 +104,7 @@ def _best_gain(volume: Tensor, wave: Tensor, where: Tensor, real: bool) -> tuple
     return float(best.fun), float(best.x)
 
 
-def _roughness(volume: Tensor, where: Tensor) -> float:
+def _roughness(volume: Tensor, where: Tensor | int) -> float:
     return sum(float((volume - volume.roll(1, axis)).abs().mul_(where).mean()) for axis in range(3))
 
 
@@ -117,8 +119,8 @@ def _roots(volume: Tensor, wave: Tensor, real: bool, sigma: float = 0.0) -> Tens
     sure = trust * ((along > 0) | (volume > 1.15 * size + 0.02 + 4 * sigma)) + 1e-6
     estimate = spread - along
     for passes in (2, 1):
-        # Under noise, a voxel with no sure neighbour is taken for air.
-        guess = box(sure * estimate, passes).div_(box(sure, passes).add_(2 * sigma))
+        # A voxel with no sure neighbour is taken for air.
+        guess = box(sure * estimate, passes).div_(box(sure, passes).add_(0.01 + 2 * sigma))
         root = spread.copysign(guess + along).sub_(along)
         estimate = torch.lerp(guess, root, trust / (trust + (0.03 + 10 * sigma) * (1 - trust)))
         sure = sure.add_(trust, alpha=0.3)

@@ -27,9 +27,13 @@ _NARROWEST = 2  # A band of no more planes cannot bear out a pose.
 _SHARP = 1.1
 _ITERATIONS = (6, 18)
 _FINAL_MM = 2.0
+_FINEST_NATIVE_MM = 1.5  # On finer scans, wrong poses can pass the checks and do harm.
+_PLAIN_STEP = 0.4
 
 
 def repair(volume: Tensor, case: Case, refiner: Refiner) -> Repair | None:
+    if case.native and min(case.spacing) < _FINEST_NATIVE_MM:
+        return None
     step, first, axis = _first_edge(volume, case.spacing)
     if step < _STEP or anisotropy.thickness(volume, axis):  # Thick slices leave steps too.
         return None
@@ -61,6 +65,17 @@ def repair(volume: Tensor, case: Case, refiner: Refiner) -> Repair | None:
     }
     restored = head.clamp(min=0).movedim(2, axis).contiguous()
     return Repair(restored, 0.3 if len(moves) == 2 else 0.8, details)
+
+
+def evident_axis(volume: Tensor, spacing: Spacing) -> int | None:
+    """The axis of moves that are plain to see, solved or not.
+
+    A scanner's zero filling leaves an edge too, but no negative voxels.
+    """
+    if float((volume[::2, ::2, ::2] < -0.005).float().mean()) < 0.001:
+        return None
+    step, _, axis = _first_edge(volume, spacing)
+    return axis if step > _PLAIN_STEP and not anisotropy.thickness(volume, axis) else None
 
 
 def _refined(

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mrmend.core.geometry import Spacing
+from mrmend.networks.mend import moves
 from mrmend.networks.mend.filters import box, pool, steps_of
 from mrmend.networks.mend.refiner import Refiner, Task
 from mrmend.networks.mend.stage import Case, Repair
@@ -80,6 +81,8 @@ def repair(volume: Tensor, case: Case, judge: Judge, refiner: Refiner) -> Repair
     (_, (second, _), (ghosts, axis)) = sorted(ghosts_in_air(volume, case.spacing))
     if ghosts > max(_FAINTEST_GHOSTS, 2 * second):
         error, evidence = _HEAD_OVER_AIR * ghosts, {"ghosts_in_air": ghosts}
+    elif (moved := moves.evident_axis(volume, case.spacing)) is not None:
+        axis, error, evidence = moved, judge.examine(volume.movedim(moved, 2))[1], {}
     else:
         logit, error, axis = max((*judge.examine(volume.movedim(a, 2)), a) for a in range(3))
         if logit < _SURE:
