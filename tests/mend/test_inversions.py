@@ -123,4 +123,4 @@ def test_a_magnitude_spike_under_noise_leaves_no_pattern_in_the_air(mend, clean,
     spoiled = replay(clean, SPACING, [each | {"style": "scanner", "phase": 0} for each in faults])
     result, (found,) = mend.repair(spoiled, SPACING, ["spike"], native=True)
     assert found["waves"][0]["amplitude"] == pytest.approx(amplitude, rel=0.1)
-    assert result[clean == 0].square().mean().sqrt() < 0.05
+    assert result[clean == 0].square().mean().sqrt() < 0.042 + amplitude / 6  # Noise alone: 0.042.

@@ -16,6 +16,7 @@ _WIDEST_CYCLES, _NEAREST_CYCLES = 7.0, 6.0
 _LIKENESS = 0.9  # The least correlation between the stripes' depth and the head.
 _SMOOTHER = 0.998  # A solution must have under this share of the input's roughness.
 _MOST_WAVES = 3
+_QUIET = 0.01
 
 
 def solve(
@@ -42,15 +43,15 @@ def solve(
     del carriers
     middle = len(volume) // 2
     slab = slice(max(0, middle - 4), middle + 4)
-    # Only bright tissue is judged: in the dark, too strong a wave would wipe out noise, and win.
+    # The air tells the amplitude best. But under noise too strong a wave would flatten it, and win.
     smooth = box(volume[slab], 3)
-    bright = smooth > smooth.flatten().quantile(0.75)
-    trials = [(*_best_gain(volume[slab], wave[slab], bright, real), real) for real in (False, True)]
+    judged = smooth >= smooth.flatten().quantile(0.75 if sigma > _QUIET else 0.0)
+    trials = [(*_best_gain(volume[slab], wave[slab], judged, real), real) for real in (False, True)]
     # A pair of mirrored spikes makes a real wave. The two kinds differ most in the air.
     roughness, gain, real = min(
         trials, key=lambda t: _roughness(_roots(volume[slab], t[1] * wave[slab], t[2], sigma), 1)
     )
-    if roughness > _SMOOTHER * _roughness(volume[slab], bright):
+    if roughness > _SMOOTHER * _roughness(volume[slab], judged):
         return None
     records = [
         {"cycles": frequency.tolist(), "amplitude": gain * amplitude}

@@ -26,11 +26,12 @@ def repair(volume: Tensor, case: Case, refiner: Refiner) -> Repair | None:
     return Repair(restored, min(0.7, 0.12 / sigma**0.4), details, severity=sigma)
 
 
-def measure(volume: Tensor, spacing: Spacing) -> tuple[float, bool]:
+def measure(volume: Tensor, spacing: Spacing, lifted: bool = False) -> tuple[float, bool]:
     """σ, and whether the noise is that of a magnitude image.
 
     The finest diagonal Haar coefficients hold all of white noise's variance, and little anatomy.
-    Their spread is taken in the darkest blocks of 8³ voxels that are not masked out.
+    Their spread is taken in the darkest blocks of 8³ voxels that are not masked out. `lifted` says
+    that those are air, however bright a spike has made them.
     """
     detail = volume[: len(volume) // 2 * 2]
     for axis in range(3):
@@ -49,7 +50,7 @@ def measure(volume: Tensor, spacing: Spacing) -> tuple[float, bool]:
     # In the air, a magnitude varies less than its complex noise: its spread there is Rayleigh's.
     signal = min(1.0, max(0.0, (float(level[dark].median()) / (typical + 1e-9) - 1.95) / 1.2))
     sigma = typical / (_RAYLEIGH_SD + signal * (1 - _RAYLEIGH_SD))
-    if signal == 1:  # With no air to go by, some of the spread is anatomy.
+    if signal == 1 and not lifted:  # With no air to go by, some of the spread is anatomy.
         sigma = math.sqrt(max(0.0, sigma**2 - (_ANATOMY * min(2.0, min(spacing))) ** 2))
     bright = float(spread[level >= 0.5 * level.quantile(0.9)].median())
     return min(sigma, 1.3 * bright), True

@@ -40,7 +40,7 @@ def repair(volume: Tensor, case: Case) -> Repair | None:
         volume, amplitude = _subtract(volume, plain)
         waves.append({"cycles": plain, "amplitude": amplitude})
     if peaks and float(volume.min()) > -1e-3:
-        sigma = noise.measure(volume, case.spacing)[0]
+        sigma = noise.measure(volume, case.spacing, lifted=True)[0]
         if solved := herringbone.solve(volume, [peak.frequency for peak in peaks], sigma):
             case.noise = sigma
             volume, left = solved[0], 0.3
