@@ -1,5 +1,7 @@
 """The `mrmend` command. Each command imports what it needs when it runs, so `--help` is quick."""
 
+import atexit
+import gc
 import os
 import sys
 from pathlib import Path
@@ -227,5 +229,8 @@ def _is_an_input(argument: str) -> bool:
 
 
 def main() -> None:
+    # Searching torch's modules for garbage, while they load and again at exit, takes over a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     arguments = sys.argv[1:]
     app(arguments if arguments[:1] == ["run"] else spread_lists(arguments), prog_name="mrmend")
