@@ -40,7 +40,7 @@ def command(*words, cwd=None):
 
 
 def duration(seconds):
-    return f"{1000 * seconds:.3g} ms" if seconds < 0.9995 else f"{seconds:.{3 if seconds < 999 else 6}g} s"
+    return f"{1000 * seconds:.3g} ms" if seconds < 0.9995 else f"{seconds:.4g} s"
 
 
 def row(work, ours, peer="", theirs=None, check="", on_gpu=""):

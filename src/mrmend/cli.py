@@ -229,7 +229,7 @@ def _is_an_input(argument: str) -> bool:
 
 
 def main() -> None:
-    # Searching torch's modules for garbage, while they load and again at exit, takes over a second.
+    # Searching torch for garbage, while it loads and again at exit, takes over a second.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     arguments = sys.argv[1:]
