@@ -4,14 +4,14 @@ import ctypes
 import platform
 import resource
 import sys
-from collections.abc import Callable
 from functools import partial
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 from mrmend.core.machine import processor
+from mrmend.training.convolution import Convolution, convolve
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
@@ -51,20 +51,11 @@ def reuse_freed_memory() -> None:
 
 
 def place(module: nn.Module, device: torch.device) -> None:
-    """Move `module` to `device`, and make its convolutions safe in mixed precision there."""
+    """Move `module` to `device`. On a CPU, make its convolutions safe and quick."""
     module.to(device)
-    for layer in module.modules():
-        if device.type == "cpu" and isinstance(layer, nn.Conv3d | nn.ConvTranspose3d):
-            layer.forward = partial(_convolve, layer)  # type: ignore[method-assign]
-
-
-def _convolve(layer: nn.Conv3d | nn.ConvTranspose3d, features: Tensor, *rest: object) -> Tensor:
-    """In torch 2.13, a CPU's bf16 kernel gives wrong gradients on maps smaller than itself."""
-    forward: Callable[..., Tensor] = type(layer).forward
-    if min(features.shape[2:]) > max(layer.kernel_size):
-        return forward(layer, features, *rest)
-    with torch.autocast("cpu", enabled=False):
-        return forward(layer, features.float(), *rest)
+    for layer in module.modules() if device.type == "cpu" else []:
+        if isinstance(layer, Convolution):
+            layer.forward = partial(convolve, layer)  # type: ignore[method-assign]
 
 
 def checkpoint_activations(module: nn.Module, network: nn.Module) -> None:
