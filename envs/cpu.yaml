@@ -10,6 +10,7 @@ dependencies:
       - einops==0.8.2
       - ftfy==6.3.1
       - h5py==3.16.0
+      - isal==1.9.1
       - jinja2==3.1.6
       - jsonschema==4.26.0
       - matplotlib==3.11.2

@@ -8,6 +8,7 @@ dependencies:
   - fsl-avwutils
   - fsl-bet2
   - pip:
+      - isal==1.9.1
       - nibabel==5.5.0
       - nipype==1.11.0
       - numba==0.68.1

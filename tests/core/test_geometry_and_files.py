@@ -1,4 +1,5 @@
 import hashlib
+import itertools
 
 import numpy as np
 import pytest
@@ -6,8 +7,9 @@ import torch
 from support import read_tsv
 
 from mrmend.core.files import atomic, write_tsv
-from mrmend.core.geometry import apply_along, interpolation_matrix
+from mrmend.core.geometry import apply_along, contiguous, interpolation_matrix
 from mrmend.core.hashing import derive_seed
+from mrmend.core.head import intensity_scale
 
 
 @pytest.mark.parametrize("wrap", [np.asarray, torch.from_numpy])
@@ -25,6 +27,23 @@ def test_interpolation_reproduces_a_parabola_and_damps_what_would_alias():
     np.testing.assert_allclose(interpolation_matrix(positions, 40) @ line**2, positions**2)
     stripes = (-1.0) ** line
     assert np.abs(interpolation_matrix(np.arange(8, 32, 2.0), 40, 2) @ stripes).max() < 0.01
+
+
+@pytest.mark.parametrize("order", itertools.permutations(range(3)))
+def test_any_layout_becomes_contiguous(order):
+    volume = np.arange(5 * 6 * 14).reshape(5, 6, 14).transpose(order)[::-1, :, ::2]
+    assert contiguous(volume).flags.c_contiguous
+    np.testing.assert_array_equal(contiguous(volume), volume)
+
+
+def test_the_intensity_scale_is_numpys_percentile():
+    random = np.random.default_rng(0)
+    misleading = random.random(50_500)
+    misleading[::101] += 10 * random.random(500)  # The quick sample is all brighter than the rest.
+    shapes = [1, 2, 150, (40, 50), (61, 70, 53)]
+    volumes = [random.gamma(2, size=shape).T for shape in shapes]
+    for volume in (*volumes, volumes[-1].round(), np.ones(999), misleading):
+        assert intensity_scale(volume) == pytest.approx(np.percentile(volume, 99.9), rel=1e-9)
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):

@@ -139,3 +139,11 @@ def test_analyze_has_no_orientation_and_a_pair_needs_both_halves(tmp_path):
 
 def test_a_whole_head_at_half_a_millimetre_is_within_the_limit():
     assert checked_shape((512, 640, 640)) == (512, 640, 640)
+
+
+def test_equal_volumes_give_equal_files_that_nibabel_reads(tmp_path):
+    voxels = np.random.default_rng(0).random((20, 30, 40), np.float32)
+    write_volume(tmp_path / "a.nii.gz", Volume(voxels, np.eye(4)))
+    write_volume(tmp_path / "b.nii.gz", Volume(np.asfortranarray(voxels), np.eye(4)))
+    assert (tmp_path / "a.nii.gz").read_bytes() == (tmp_path / "b.nii.gz").read_bytes()
+    np.testing.assert_array_equal(nibabel.load(tmp_path / "a.nii.gz").get_fdata(), voxels)

@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 
+from mrmend.artifacts.buffers import empty_like
 from mrmend.core.files import Record
 from mrmend.core.geometry import Spacing
 
@@ -19,4 +20,4 @@ def apply(
     volume: torch.Tensor, spacing: Spacing, mean: float, std: float, seed: int
 ) -> torch.Tensor:
     generator = torch.Generator(volume.device).manual_seed(seed)
-    return torch.empty_like(volume).normal_(mean, std, generator=generator).add_(volume)
+    return empty_like(volume).normal_(mean, std, generator=generator).add_(volume)

@@ -10,6 +10,7 @@ from mrmend.artifacts.scanner import process as scanner
 from mrmend.artifacts.settings import DEFAULTS, NAMES, Settings, choose, strengths, style_of
 from mrmend.core.errors import MrmendError
 from mrmend.core.files import Record
+from mrmend.core.geometry import contiguous
 
 _MODULES = dict(
     zip(NAMES, (anisotropy, gamma, bias, motion, spike, blur, noise, ghosting), strict=True)
@@ -63,7 +64,8 @@ def replay(volume: torch.Tensor, spacing: Sequence[float], applied: list[Record]
     sizes = tuple(map(float, spacing))
     if len(sizes) != 3 or not all(0 < size < np.inf for size in sizes):
         raise MrmendError(f"Expected three positive voxel sizes in mm, but got {sizes}.")
-    result = volume.detach().float().contiguous()
+    result = volume.detach().float()
+    result = torch.from_numpy(contiguous(result.numpy())) if result.is_cpu else result.contiguous()
     if not result.sum().isfinite():  # One such voxel would spread through k-space to all others.
         result = result.nan_to_num(0.0, 0.0, 0.0)
     with torch.autocast(volume.device.type, enabled=False):

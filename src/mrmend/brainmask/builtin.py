@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 
 from mrmend.brainmask.mesh import Mesh, fill, icosphere
 from mrmend.core.errors import UnusableScanError
+from mrmend.core.geometry import contiguous
 from mrmend.scans.volume import Volume
 
 FRACTION = 0.5
@@ -21,7 +22,7 @@ _TANGLE_LIMIT, _RERUNS = 4000, 10
 
 
 def brain_mask(scan: Volume) -> np.ndarray:
-    voxels, spacing = np.ascontiguousarray(scan.voxels, np.float32), np.array(scan.spacing)
+    voxels, spacing = contiguous(np.asarray(scan.voxels, np.float32)), np.array(scan.spacing)
     low, high = np.percentile(voxels, [2, 98]).tolist()
     threshold = low + 0.1 * (high - low)
     if not high > low:

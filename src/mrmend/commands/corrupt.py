@@ -3,12 +3,12 @@
 import logging
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from mrmend.artifacts import DEFAULTS, corrupt
 from mrmend.artifacts.settings import choose, label
 from mrmend.core.files import write_json
+from mrmend.core.geometry import contiguous
 from mrmend.core.head import intensity_scale
 from mrmend.scans.formats import stem
 from mrmend.scans.io import check_output, write_volume
@@ -27,7 +27,7 @@ def corrupt_file(source: Path, output: Path, seed: int, only: list[str] | None, 
     check_output(output, source)
     scan = read_input(source)
     ras = scan.to_ras()
-    voxels, scale = np.ascontiguousarray(ras.voxels), intensity_scale(ras.voxels)
+    voxels, scale = contiguous(ras.voxels), intensity_scale(ras.voxels)
     result, applied = corrupt(
         torch.from_numpy(voxels / scale), ras.spacing, seed, names, style=style
     )

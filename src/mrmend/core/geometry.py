@@ -18,6 +18,19 @@ def centred_affine(shape: tuple[int, ...], spacing: Spacing) -> np.ndarray:
     return affine
 
 
+def contiguous(voxels: np.ndarray) -> np.ndarray:
+    """`np.ascontiguousarray` for a volume. It turns one plane at a time, within the cache."""
+    along_rows = int(np.abs(voxels.strides).argmin())
+    if along_rows == 2:
+        return np.ascontiguousarray(voxels)
+    result = np.empty(voxels.shape, voxels.dtype)
+    for source, target in zip(
+        *(v.swapaxes(0, 1 - along_rows) for v in (voxels, result)), strict=True
+    ):
+        target[:] = source.copy(order="K")
+    return result
+
+
 def apply_along(matrix: np.ndarray, volume: Array, axis: int) -> Array:
     """Multiply every line of `volume` along `axis` by `matrix`, which is `[new, old]`.
 

@@ -3,17 +3,24 @@
 import numpy as np
 from scipy import ndimage
 
-from mrmend.core.geometry import Spacing
+from mrmend.core.geometry import Spacing, contiguous
 
 TOP_PERCENTILE = 99.9
 _SMOOTHING_MM = 6.0
 _COARSE_MM = 2.0
+_SAMPLE_STEP = 101
 _HEAD_HEIGHT_MM = 200  # Neck and shoulders below this do not pull the centre down.
 
 
 def intensity_scale(voxels: np.ndarray) -> float:
     """The 99.9th percentile: the intensity that the protocol calls 1."""
-    top = float(np.percentile(voxels, TOP_PERCENTILE))
+    values = voxels.ravel(order="K")
+    rank = TOP_PERCENTILE / 100 * (len(values) - 1)
+    # A sample tells which voxels are surely darker, so that only the rest need sorting.
+    bright = values[~(values < np.percentile(values[::_SAMPLE_STEP], 99))]
+    if len(values) - len(bright) > rank:
+        bright = values
+    top = float(np.quantile(bright, 1 - (len(values) - 1 - rank) / max(1, len(bright) - 1)))
     return top if top > 0 else float(np.abs(voxels).max())
 
 
@@ -36,7 +43,7 @@ def head_mask(voxels: np.ndarray, spacing: Spacing) -> np.ndarray:
 def coarse_head_mask(voxels: np.ndarray, spacing: Spacing) -> tuple[np.ndarray, np.ndarray]:
     """`head_mask` on every n-th voxel, about 2 mm apart, and that n for each axis."""
     steps = np.maximum(1, np.round(_COARSE_MM / np.array(spacing) - 0.01)).astype(int)
-    coarse = voxels[:: steps[0], :: steps[1], :: steps[2]]
+    coarse = contiguous(voxels[:: steps[0], :: steps[1], :: steps[2]])
     return head_mask(coarse, tuple(steps * spacing)), steps
 
 

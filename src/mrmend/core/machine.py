@@ -5,6 +5,7 @@ import os
 import platform
 import shutil
 import subprocess
+from functools import cache
 from pathlib import Path
 
 from mrmend.core.files import Record
@@ -24,6 +25,7 @@ def processor() -> str:
     return next(names, platform.machine())
 
 
+@cache
 def installed_gpus() -> list[str]:
     """Their names, by NVIDIA's driver."""
     if not shutil.which("nvidia-smi"):

@@ -10,6 +10,7 @@ import torch
 from mrmend.artifacts.settings import NAMES, choose
 from mrmend.core.errors import MrmendError
 from mrmend.core.files import Record, StrPath
+from mrmend.core.geometry import contiguous
 from mrmend.core.head import intensity_scale
 from mrmend.correction import fixed_grid, verdict
 from mrmend.networks.mend.filters import box, pool
@@ -52,7 +53,7 @@ class Corrector:
         """The repaired scan, and a report of its `artifacts` and `verdict`."""
         ras = scan.to_ras()
         fixed_grid.check_fit(self.about, ras, any_grid=self.judge is self.network)
-        voxels = torch.from_numpy(np.array(ras.voxels, np.float32, order="C"))
+        voxels = torch.from_numpy(contiguous(ras.voxels).astype(np.float32))
         offset, scale = normalisation(voxels)
         volume = voxels.sub_(offset).div_(scale)
         result, found = self._survey(volume, ras, {*DEFAULT_REPAIRS, *self.repairs})

@@ -5,14 +5,13 @@ TorchIO itself makes every draw of its style.
 
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from mrmend.artifacts.process import corrupt
 from mrmend.artifacts.reference import corrupt_with_torchio
 from mrmend.artifacts.settings import NAMES, Settings, choose, style_of
 from mrmend.core.files import Record, StrPath, read_json, write_json
-from mrmend.core.geometry import CUBE_MM
+from mrmend.core.geometry import CUBE_MM, contiguous
 from mrmend.core.hashing import derive_seed
 from mrmend.evaluation import UNCORRECTED
 from mrmend.scans.io import read_volume, write_volume
@@ -54,7 +53,7 @@ def _stored(
     parameters = path.with_suffix(".json")
     if not (path.exists() and parameters.exists()):
         scan, size = read_volume(clean), CUBE_MM / resolution
-        volume = torch.from_numpy(np.ascontiguousarray(scan.voxels))
+        volume = torch.from_numpy(contiguous(scan.voxels))
         simulate = corrupt if style_of(seed, settings) == "scanner" else corrupt_with_torchio
         corrupted, applied = simulate(volume, (size, size, size), seed, only, settings)
         write_volume(path, Volume(corrupted.numpy(), scan.affine))

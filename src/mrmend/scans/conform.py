@@ -7,7 +7,7 @@ import numpy as np
 from nibabel import affines
 
 from mrmend.core.files import Record, StrPath, read_json, write_json
-from mrmend.core.geometry import CUBE_MM, apply_along, interpolation_matrix
+from mrmend.core.geometry import CUBE_MM, apply_along, contiguous, interpolation_matrix
 from mrmend.core.hashing import shard_of
 from mrmend.core.head import coarse_head_mask, head_centre, head_mask, intensity_scale
 from mrmend.scans.io import read_scan, write_volume
@@ -26,19 +26,32 @@ def conform(scan: Volume, size: int) -> Volume:
     """
     ras = scan.to_ras()
     head, steps = coarse_head_mask(ras.voxels, ras.spacing)
-    voxels = np.ascontiguousarray(ras.voxels)
-    voxels = voxels - _offset(voxels[:: steps[0], :: steps[1], :: steps[2]], head)
+    offset = _offset(ras.voxels[:: steps[0], :: steps[1], :: steps[2]], head)
     centre = head_centre(head, ras.spacing[2] * steps[2]) * steps
     strides = CUBE_MM / size / np.array(ras.spacing)
     strides[np.abs(strides - 1) < 1e-3] = 1
     starts = np.round(centre - strides * (size - 1) / 2)
+    voxels = contiguous(np.asarray(ras.voxels.T, np.float32))  # NIfTI's order spares a copy.
+    voxels = voxels - offset if offset else voxels
+    places = [slice(None)] * 3
     for axis in np.argsort(-strides.round(3), kind="stable"):  # Shrink first: it is cheaper.
         positions = starts[axis] + strides[axis] * np.arange(size)
-        weights = interpolation_matrix(positions, voxels.shape[axis], max(1.0, strides[axis]))
-        voxels = apply_along(weights, voxels, int(axis))
-    np.maximum(voxels, 0, out=voxels)
-    voxels /= intensity_scale(voxels) or 1.0
-    return Volume(voxels, ras.affine @ affines.from_matvec(np.diag(strides), starts))
+        weights = interpolation_matrix(positions, ras.voxels.shape[axis], max(1.0, strides[axis]))
+        rows, columns = (_span(weights.any(axis=other)) for other in (1, 0))
+        places[2 - axis] = rows  # The rest of the cube lies outside the scan.
+        if strides[axis] == 1:
+            voxels = voxels[(slice(None),) * (2 - axis) + (columns,)]
+        else:
+            voxels = apply_along(weights[rows], voxels, int(2 - axis))
+    cube = np.zeros((size,) * 3, np.float32)
+    filled = np.maximum(voxels, 0, out=cube[tuple(places)])
+    filled /= intensity_scale(cube) or 1.0
+    return Volume(cube.T, ras.affine @ affines.from_matvec(np.diag(strides), starts))
+
+
+def _span(used: np.ndarray) -> slice:
+    indices = np.flatnonzero(used)
+    return slice(indices[0], indices[-1] + 1)
 
 
 def _offset(voxels: np.ndarray, head: np.ndarray) -> np.float32:

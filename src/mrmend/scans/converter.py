@@ -12,6 +12,7 @@ import numpy as np
 
 from mrmend.core.errors import UnusableScanError
 from mrmend.core.files import Record, read_json, write_json
+from mrmend.core.geometry import contiguous
 from mrmend.core.hashing import digest
 from mrmend.scans import dicom
 from mrmend.scans.adni_tables import tesla
@@ -130,7 +131,7 @@ class Converter:
         write_volume(self.folder / path, Volume(_compact(scan.voxels), scan.affine))
         ras = scan.to_ras()
         content = hashlib.sha256(repr(ras.voxels.shape).encode())
-        content.update(np.ascontiguousarray(ras.voxels).data)
+        content.update(contiguous(ras.voxels).data)
         logger.debug("Converted %s", image.source)
         return {
             "image_id": image_id,

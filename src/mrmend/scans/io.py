@@ -3,7 +3,6 @@
 import logging
 import math
 import re
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -11,12 +10,13 @@ from typing import Any
 
 import nibabel
 import numpy as np
+from isal import igzip, isal_zlib
 from nibabel.filebasedimages import ImageFileError
-from nibabel.openers import ImageOpener
 from nibabel.spatialimages import HeaderDataError
 
 from mrmend.core.errors import MrmendError, UnusableScanError
 from mrmend.core.files import StrPath, atomic
+from mrmend.core.geometry import contiguous
 from mrmend.scans.formats import DANGLING_LINK, PAIR_SUFFIX, VOLUME_FORMATS, VOLUME_SUFFIX, stem
 from mrmend.scans.volume import Volume
 
@@ -29,7 +29,15 @@ MIN_SLICES = 8
 NIFTI_SUFFIX = re.compile(r"\.(nii|nii\.gz|NII|NII\.GZ)$")
 _TRAILER_BYTES = 2**20
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for metres and microns.
-_DAMAGE = (ImageFileError, HeaderDataError, EOFError, OSError, ValueError, KeyError, zlib.error)
+_DAMAGE = (
+    ImageFileError,
+    HeaderDataError,
+    EOFError,
+    OSError,
+    ValueError,
+    KeyError,
+    isal_zlib.error,
+)
 
 
 def read_volume(path: StrPath) -> Volume:
@@ -69,12 +77,16 @@ def read_scan(path: StrPath, name: str | None = None) -> Volume:
 def write_volume(path: StrPath, volume: Volume) -> None:
     """Write NIfTI-1 atomically, under a fresh header that holds the grid and nothing else."""
     voxels = volume.voxels.astype(np.uint8) if volume.voxels.dtype == bool else volume.voxels
-    image = nibabel.Nifti1Image(voxels, volume.affine)
+    image = nibabel.Nifti1Image(contiguous(voxels.T).T, volume.affine)
     image.set_qform(volume.affine, code="scanner")
     image.set_sform(volume.affine, code="scanner")
     image.header.set_xyzt_units("mm")
-    with atomic(path) as partial:
-        image.to_filename(partial)
+    with atomic(path) as partial, partial.open("wb") as file:
+        if _is_packed(partial):  # With no name or time inside, equal volumes give equal files.
+            with igzip.IGzipFile("", "wb", 1, file, mtime=0) as packed:
+                image.to_stream(packed)
+        else:
+            image.to_stream(file)
 
 
 def check_output(output: Path, source: Path) -> None:
@@ -118,7 +130,10 @@ def _opened(path: Path) -> Iterator[Any]:
         files, kinds = _pair(path), [nibabel.Nifti1Pair, nibabel.Nifti2Pair]
     # nibabel.load would guess the case of the extension, and miss `scan.Nii.Gz`.
     with ExitStack() as stack:
-        streams = {role: stack.enter_context(ImageOpener(str(f))) for role, f in files.items()}
+        streams = {
+            role: stack.enter_context(igzip.open(file) if _is_packed(file) else file.open("rb"))
+            for role, file in files.items()
+        }
         start = streams.get("header", streams["image"]).read(540)
         fits = [
             k for k in kinds if k is nibabel.MGHImage or k.header_class.may_contain_header(start)
@@ -127,9 +142,13 @@ def _opened(path: Path) -> Iterator[Any]:
             raise UnusableScanError("it is in Analyze format, whose header has no orientation")
         if not fits:
             raise ImageFileError
-        holders = {role: nibabel.FileHolder(fileobj=s.fobj) for role, s in streams.items()}
+        holders = {role: nibabel.FileHolder(fileobj=s) for role, s in streams.items()}
         yield fits[0].from_file_map(holders, mmap=False)
         streams["image"].read(_TRAILER_BYTES)  # gzip checks its checksum only at the very end.
+
+
+def _is_packed(path: Path) -> bool:
+    return path.suffix.lower() in (".gz", ".mgz")
 
 
 def _pair(path: Path) -> dict[str, Path]:

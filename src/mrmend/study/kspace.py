@@ -21,6 +21,8 @@ class KspaceLayout:
             self.sources["T2"] = f"{work}/download-t2"
         elif not self.given["T2"]:
             del self.sources["T2"]
+        folders = [given for given in self.given.values() if given not in (None, "demo", "ixi")]
+        self.key = digest(self.settings, self.seed, [list_files(Path(f)) for f in folders])
 
     def cohort(self, contrast: str) -> list[str]:
         return [] if self.sources[contrast] else [f"{self.jobs}/cohort.json"]
@@ -29,10 +31,8 @@ class KspaceLayout:
         return [f"{self.work}/ixi-t2.json"] if self.given[contrast] == "ixi" else []
 
     def manifests(self) -> list[str]:
-        folders = [given for given in self.given.values() if given not in (None, "demo", "ixi")]
-        key = digest(self.settings, self.seed, [list_files(Path(folder)) for folder in folders])
         return [
-            f"{self.jobs}/kspace/{contrast}-{acceleration}-{key}.json"
+            f"{self.jobs}/kspace/{contrast}-{acceleration}-{self.key}.json"
             for contrast in self.sources
             for acceleration in self.settings["accelerations"]
         ]

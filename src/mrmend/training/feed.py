@@ -12,7 +12,7 @@ from torch import Tensor
 from mrmend.artifacts import NAMES, corrupt
 from mrmend.artifacts.settings import choose
 from mrmend.core.files import Record
-from mrmend.core.geometry import CUBE_MM, Spacing
+from mrmend.core.geometry import CUBE_MM, Spacing, contiguous
 from mrmend.core.hashing import derive_seed
 from mrmend.scans.io import read_volume
 from mrmend.training.objective import Batch, Sources
@@ -108,4 +108,4 @@ class Feed:
 
 def _read(path: str) -> Scan:
     volume = read_volume(path)
-    return torch.from_numpy(volume.voxels).contiguous(), volume.spacing
+    return torch.from_numpy(contiguous(volume.voxels)), volume.spacing

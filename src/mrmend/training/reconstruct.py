@@ -9,6 +9,7 @@ import torch
 from torch import nn
 
 from mrmend.core.files import StrPath, read_json, write_json
+from mrmend.core.geometry import contiguous
 from mrmend.scans.io import read_volume, write_volume
 from mrmend.scans.volume import Volume
 from mrmend.training import hardware
@@ -20,7 +21,7 @@ logger = logging.getLogger(__name__)
 @torch.no_grad()
 def predict(network: nn.Module, voxels: np.ndarray, device: torch.device) -> np.ndarray:
     """The network's output for one volume, in float32, with nothing clipped or mended."""
-    volume = torch.from_numpy(voxels).to(device).contiguous()
+    volume = torch.from_numpy(contiguous(voxels)).to(device)
     return network(volume[None, None])[0, 0].float().cpu().numpy()
 
 
