@@ -1,22 +1,14 @@
 """Time `mrmend convert` on 100 and on 1,000 NIfTI scans, and after adding ten.
 
-python benchmarks/conversion.py
+python -m benchmarks.conversion
 """
 
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
-# A child's peak memory starts from its parent's, so this process stays small.
-MAKE_HEAD = """
-import sys
+from benchmarks.speed.measure import MRMEND, command
 from mrmend.scans.io import write_volume
 from mrmend.scans.phantom import phantom
-write_volume(sys.argv[1], phantom(0, voxel_mm=2.5)[0])
-"""
 
 
 def add_scans(folder, numbers):
@@ -25,19 +17,12 @@ def add_scans(folder, numbers):
 
 
 def measure(label, folder):
-    start = time.perf_counter()
-    command = [Path(sys.executable).with_name("mrmend"), "convert", folder, "-o", f"{folder}-out"]
-    process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    print(
-        f"| {label} | {time.perf_counter() - start:.1f} | {usage.ru_maxrss / 1024:.0f} |",
-        flush=True,
-    )
+    seconds, memory = command(MRMEND, "convert", folder, "-o", f"{folder}-out")
+    print(f"| {label} | {seconds:.1f} | {memory:.0f} |", flush=True)
 
 
 with tempfile.TemporaryDirectory() as scratch:
-    subprocess.run([sys.executable, "-c", MAKE_HEAD, Path(scratch, "head.nii.gz")], check=True)
+    write_volume(Path(scratch, "head.nii.gz"), phantom(0, voxel_mm=2.5)[0])
     print("| Scans | Seconds | Peak memory (MB) |\n|---|---|---|")
     for count in (100, 1000):
         (folder := Path(scratch, str(count))).mkdir()

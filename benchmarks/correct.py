@@ -14,6 +14,7 @@ from scipy import ndimage
 from skimage.filters import threshold_multiotsu
 
 from benchmarks.peers import n4, non_local_means
+from benchmarks.speed.measure import append_row
 from mrmend.artifacts import bias, corrupt
 from mrmend.brainmask.strip import strip
 from mrmend.core.hashing import derive_seed
@@ -143,9 +144,8 @@ if __name__ == "__main__":
         for style, name, draw in trials:
             if arguments.only and name not in arguments.only:
                 continue
-            row = pd.DataFrame([trial(head, corrector, style, name, draw, draw < arguments.peers)])
-            header = not arguments.table.exists()
-            row.round(3).to_csv(arguments.table, sep="\t", index=False, mode="a", header=header)
+            row = trial(head, corrector, style, name, draw, draw < arguments.peers)
+            append_row(arguments.table, row)
     rows = pd.read_csv(arguments.table, sep="\t")
     volumes = ["grey_before", "grey", "white_before", "white"]
     rows[volumes] = rows[volumes].abs()

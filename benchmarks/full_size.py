@@ -36,7 +36,7 @@ device = best_device()
 settings = resolve(
     {"data": "ixi", "resolutions": [256], "models": list(NARROW), "networks": NARROW}
 )
-clean = torch.from_numpy(conform(phantom(0)[0], 256).voxels).to(device)
+clean = torch.from_numpy(conform(phantom(0)[0], 256).voxels).to(device).contiguous()
 corrupted, applied = corrupt(clean, (1, 1, 1), seed=0, only=["noise"])
 batch = Batch(corrupted[None, None], clean[None, None], [applied])
 print(f"{describe(device)}\n\n| Model | Step (s) | Reconstruction (s) |\n|---|---|---|")

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from benchmarks.speed.measure import append_row
 from mrmend.core.hashing import derive_seed
 from mrmend.evaluation.kspace import scores
 from mrmend.kspace import coils, masks, simulation
@@ -85,9 +86,6 @@ if __name__ == "__main__":
         for setting in arguments.settings.split(","):
             for acceleration in map(int, arguments.accelerations.split(",")):
                 for row in compare(path, setting, acceleration, arguments.methods.split(",")):
-                    header = not arguments.table.exists()
-                    pd.DataFrame([row]).to_csv(
-                        arguments.table, sep="\t", index=False, mode="a", header=header
-                    )
+                    append_row(arguments.table, row)
     groups = pd.read_csv(arguments.table, sep="\t").groupby(["setting", "R", "method"])
     print(groups[["psnr", "ssim_head", "seconds"]].agg(["mean", "std"]).round(3).to_string())

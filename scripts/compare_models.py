@@ -1,8 +1,8 @@
-from mrmend.core.logs import reporting
+from mrmend.core.job import job
 from mrmend.evaluation.about import About
 from mrmend.evaluation.summaries import write_statistics
 
-with reporting(snakemake.log[0]):
+with job(snakemake.log[0]):
     about = About.read(snakemake.params.about, snakemake.input.split, snakemake.input.trained)
     outputs = snakemake.output
     write_statistics(

@@ -1,7 +1,7 @@
-from mrmend.core.logs import reporting
+from mrmend.core.job import job
 from mrmend.scans.conform import conform_shard
 
-with reporting(snakemake.log[0]):
+with job(snakemake.log[0]):
     shard, size = int(snakemake.wildcards.shard), int(snakemake.wildcards.size)
     conform_shard(
         snakemake.input[0],

@@ -1,7 +1,7 @@
-from mrmend.core.logs import reporting
+from mrmend.core.job import job
 from mrmend.scans.convert import convert_shard
 
-with reporting(snakemake.log[0]):
+with job(snakemake.log[0]):
     convert_shard(
         snakemake.input.plan, snakemake.params.store, snakemake.threads, snakemake.output[0]
     )

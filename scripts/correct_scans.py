@@ -1,8 +1,8 @@
-from mrmend.core.logs import reporting
+from mrmend.core.job import job
 from mrmend.correction.batch import correct_shard
 from mrmend.training.gpus import using
 
-with reporting(snakemake.log[0]), using(None):
+with job(snakemake.log[0]), using(None):
     correct_shard(
         snakemake.params.download,
         snakemake.params.folder,

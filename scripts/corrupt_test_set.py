@@ -1,7 +1,7 @@
-from mrmend.core.logs import reporting
+from mrmend.core.job import job
 from mrmend.evaluation.testset import corrupt_shard
 
-with reporting(snakemake.log[0]):
+with job(snakemake.log[0]):
     size, params = int(snakemake.wildcards.size), snakemake.params
     corrupt_shard(
         snakemake.input[0],

@@ -1,5 +1,5 @@
-from mrmend.core.logs import reporting
+from mrmend.core.job import job
 from mrmend.scans.download import download_scans
 
-with reporting(snakemake.log[0]):
+with job(snakemake.log[0]):
     download_scans(snakemake.params.url, snakemake.params.folder, snakemake.output[0])

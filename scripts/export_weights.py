@@ -1,5 +1,5 @@
-from mrmend.core.logs import reporting
+from mrmend.core.job import job
 from mrmend.training.export import export_weights
 
-with reporting(snakemake.log[0]):
+with job(snakemake.log[0]):
     export_weights(snakemake.input[0], snakemake.output[0])

@@ -1,7 +1,7 @@
-from mrmend.core.logs import reporting
+from mrmend.core.job import job
 from mrmend.scans.plan import plan_shards
 
-with reporting(snakemake.log[0]):
+with job(snakemake.log[0]):
     plan_shards(
         snakemake.params.download,
         snakemake.params.selection,

@@ -1,5 +1,5 @@
-from mrmend.core.logs import reporting
+from mrmend.core.job import job
 from mrmend.evaluation.examples import prune
 
-with reporting(snakemake.log[0]):
+with job(snakemake.log[0]):
     prune(snakemake.input.reconstructed, snakemake.input.test_set, snakemake.output[0])

@@ -1,8 +1,8 @@
-from mrmend.core.logs import reporting
+from mrmend.core.job import job
 from mrmend.training.gpus import using
 from mrmend.training.reconstruct import reconstruct_shard
 
-with reporting(snakemake.log[0]), using(snakemake.resources.get("gpu")):
+with job(snakemake.log[0]), using(snakemake.resources.get("gpu")):
     reconstruct_shard(
         snakemake.input.trained, snakemake.input.draws, snakemake.params.store, snakemake.output[0]
     )

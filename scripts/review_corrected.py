@@ -1,5 +1,5 @@
-from mrmend.core.logs import reporting
+from mrmend.core.job import job
 from mrmend.correction.batch import review_shards
 
-with reporting(snakemake.log[0]):
+with job(snakemake.log[0]):
     review_shards(snakemake.input, snakemake.params.folder)

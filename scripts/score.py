@@ -1,5 +1,5 @@
-from mrmend.core.logs import reporting
+from mrmend.core.job import job
 from mrmend.evaluation.scores import score_shard
 
-with reporting(snakemake.log[0]):
+with job(snakemake.log[0]):
     score_shard(snakemake.input[0], snakemake.output[0])

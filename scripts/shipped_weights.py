@@ -1,8 +1,8 @@
-from mrmend.core.logs import reporting
+from mrmend.core.job import job
 from mrmend.training.gpus import using
 from mrmend.training.mend.shipping import ship
 
-with reporting(snakemake.log[0]), using(snakemake.resources.get("gpu")):
+with job(snakemake.log[0]), using(snakemake.resources.get("gpu")):
     ship(
         snakemake.input.start,
         snakemake.input.conformed,

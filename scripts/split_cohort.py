@@ -1,5 +1,5 @@
-from mrmend.core.logs import reporting
+from mrmend.core.job import job
 from mrmend.scans.split import split_cohort
 
-with reporting(snakemake.log[0]):
+with job(snakemake.log[0]):
     split_cohort(snakemake.input, snakemake.params.download, snakemake.output[0])

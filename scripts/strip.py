@@ -1,7 +1,7 @@
-from mrmend.core.logs import reporting
+from mrmend.core.job import job
 from mrmend.evaluation.masks import strip_shard
 
-with reporting(snakemake.log[0]):
+with job(snakemake.log[0]):
     strip_shard(
         snakemake.input.draws,
         snakemake.input.references,

@@ -1,7 +1,7 @@
-from mrmend.core.logs import reporting
+from mrmend.core.job import job
 from mrmend.evaluation.cohort import write_cohort_tables
 
-with reporting(snakemake.log[0]):
+with job(snakemake.log[0]):
     inputs, outputs = snakemake.input, snakemake.output
     write_cohort_tables(
         inputs.converted,

@@ -1,5 +1,5 @@
-from mrmend.core.logs import reporting
+from mrmend.core.job import job
 from mrmend.evaluation.metrics import write_draws
 
-with reporting(snakemake.log[0]):
+with job(snakemake.log[0]):
     write_draws(snakemake.input, snakemake.output[0])

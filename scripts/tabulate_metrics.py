@@ -1,7 +1,7 @@
-from mrmend.core.logs import reporting
+from mrmend.core.job import job
 from mrmend.evaluation.metrics import write_metrics
 
-with reporting(snakemake.log[0]):
+with job(snakemake.log[0]):
     write_metrics(
         snakemake.input.scores,
         snakemake.output.metrics,

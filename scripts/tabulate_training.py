@@ -1,8 +1,8 @@
-from mrmend.core.logs import reporting
+from mrmend.core.job import job
 from mrmend.evaluation.about import About
 from mrmend.evaluation.costs import write_costs
 
-with reporting(snakemake.log[0]):
+with job(snakemake.log[0]):
     about = About.read(snakemake.params.about, snakemake.input.split)
     outputs = snakemake.output
     write_costs(snakemake.input.trained, about, outputs.table[0], outputs.curves, outputs.rates)

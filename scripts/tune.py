@@ -1,8 +1,8 @@
-from mrmend.core.logs import reporting
+from mrmend.core.job import job
 from mrmend.training.gpus import using
 from mrmend.training.store import tune
 
-with reporting(snakemake.log[0]), using(snakemake.resources.get("gpu")) as processes:
+with job(snakemake.log[0]), using(snakemake.resources.get("gpu")) as processes:
     params = snakemake.params
     rates, share = params.tuning["rates"], params.tuning["share"]
     tune(

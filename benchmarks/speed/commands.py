@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from benchmarks.correct import fitted
-from benchmarks.speed.measure import MRMEND, command, row
+from benchmarks.speed.measure import MRMEND, command, race, row
 from mrmend.artifacts import corrupt
 from mrmend.core.quality import psnr
 from mrmend.scans.conform import conform
@@ -36,8 +36,13 @@ def run(inputs):
     scan = Volume(scan.voxels / np.float32(np.percentile(scan.voxels, 99.9)), scan.affine)
     source, own, other = (folder / f"{name}.nii.gz" for name in ("spoiled", "own", "other"))
     sigma = spoil(scan, source)
-    ours, memory = command(MRMEND, "correct", source, "-o", own)
-    theirs, _ = command(sys.executable, PEERS, source, sigma, other)
+
+    def correct():
+        own.unlink(missing_ok=True)
+        return command(MRMEND, "correct", source, "-o", own)
+
+    memory = correct()[1]
+    ours, theirs = race(correct, lambda: command(sys.executable, PEERS, source, sigma, other))
     check = f"{score(own, scan):.1f} dB against {score(other, scan):.1f}; {memory:.0f} MB"
     row("`mrmend correct`, 1 mm head", ours, "non-local means and N4", theirs, check, None)
 

@@ -10,7 +10,7 @@ import torchio
 from brainextractor import BrainExtractor
 from skimage.metrics import structural_similarity
 
-from benchmarks.speed.measure import row, timed
+from benchmarks.speed.measure import race, row, timed
 from mrmend.brainmask.strip import neck_plane, strip
 from mrmend.core.quality import dice
 from mrmend.core.ssim import ssim
@@ -48,8 +48,8 @@ def conforming(scan, size):
     image = torchio.ScalarImage(tensor=torch.tensor(scan.voxels)[None], affine=scan.affine)
     steps = [torchio.ToCanonical(), torchio.Resample(256 / size, antialias=True)]
     transform = torchio.Compose([*steps, torchio.CropOrPad(size)])
-    cube, ours = timed(conform, scan, size, repeats=3)
-    other, theirs = timed(transform, image, repeats=3)
+    cube, other = conform(scan, size), transform(image)
+    ours, theirs = race(lambda: conform(scan, size), lambda: transform(image), rounds=5)
     sizes = [(v > 0.2 * np.percentile(v, 99.9)).sum() for v in (cube.voxels, other.numpy())]
     check = f"the heads' volumes differ by {abs(sizes[0] / sizes[1] - 1):.1%}"
     row(f"Conforming a 1 mm scan to {size}³", ours, "TorchIO", theirs, check)

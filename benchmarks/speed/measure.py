@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 from statistics import median
 
+import pandas as pd
 import torch
 
 MRMEND = Path(sys.executable).with_name("mrmend")
@@ -31,6 +32,12 @@ def timed(function, *arguments, repeats=1):
     return result, median(times)
 
 
+def race(*functions, rounds=3):
+    """Each one's median seconds. They take turns, so that a busy spell slows them alike."""
+    times = [[timed(function)[1] for function in functions] for _ in range(rounds)]
+    return [median(column) for column in zip(*times, strict=True)]
+
+
 def command(*words, cwd=None):
     """The seconds of a whole command, and the peak memory in MB of its largest process."""
     launcher = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, words)]
@@ -49,3 +56,8 @@ def row(work, ours, peer="", theirs=None, check="", on_gpu=""):
     gpu = "not measured" if on_gpu is None else on_gpu and f"{on_gpu:.1f}×"
     cells = (work, peer, duration(theirs) if theirs else "", duration(ours), ratio, gpu, check)
     print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def append_row(table, cells):
+    """Each row is saved as it comes, so that a long run can be done in parts."""
+    pd.DataFrame([cells]).to_csv(table, sep="\t", index=False, mode="a", header=not table.exists())

@@ -3,19 +3,20 @@
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import cornucopia
 import numpy as np
 import torch
 
-from benchmarks.speed.measure import CUDA, row, timed
-from mrmend.artifacts import NAMES, corrupt, replay
+from benchmarks.speed.measure import CUDA, race, row, timed
+from mrmend.artifacts import NAMES, replay
 from mrmend.artifacts.reference import corrupt_with_torchio
 from mrmend.scans.conform import conform
 from mrmend.scans.io import read_scan
 
-SEEDS = {128: range(3), 256: range(1)}
+SEEDS = {128: range(2), 256: range(1)}
 TORCHIO_2 = Path(sys.prefix, "torchio2")
 CORNUCOPIA = {  # It has no spike and no ghosting.
     "anisotropy": cornucopia.RandomLowResSliceTransform(5),
@@ -29,8 +30,10 @@ CORNUCOPIA = {  # It has no spike and no ghosting.
 
 def beside_torchio(volume, spacing, name, seed):
     """Seconds for mrmend, TorchIO and mrmend on a GPU, all with the parameters TorchIO drew."""
-    (expected, applied), theirs = timed(corrupt_with_torchio, volume, spacing, seed, [name])
-    actual, ours = timed(replay, volume, spacing, applied)
+    peer = partial(corrupt_with_torchio, volume, spacing, seed, [name])
+    expected, applied = peer()
+    actual = replay(volume, spacing, applied)
+    ours, theirs = race(partial(replay, volume, spacing, applied), peer)
     assert (actual - expected).abs().max() < 1e-4 * expected.abs().max(), name
     on_gpu = timed(replay, volume.cuda(), spacing, applied, repeats=5)[1] if CUDA else np.nan
     return ours, theirs, on_gpu
@@ -46,7 +49,7 @@ def run(inputs):
     scan = read_scan(inputs.head)
     for size, seeds in SEEDS.items():
         volume, spacing = torch.from_numpy(conform(scan, size).voxels), (256 / size,) * 3
-        corrupt(volume, spacing, 0, NAMES)
+        volume = volume.contiguous()
         times = {
             name: np.mean([beside_torchio(volume, spacing, name, seed) for seed in seeds], axis=0)
             for name in NAMES

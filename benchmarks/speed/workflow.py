@@ -18,12 +18,11 @@ def overhead(study):
         name = str(table.relative_to(study))
         log = (study / name.replace("benchmarks", "logs")).with_suffix(".log")
         if worked := re.search(r"Worked for (\S+) s", log.read_text()):
-            start_up = pd.read_csv(table, sep="\t").s[0] - float(worked[1])
-            work = float(worked[1])
-            if table.parent.name == "train":  # It may have been resumed, or found in the store.
+            seconds, work = pd.read_csv(table, sep="\t").s[0], float(worked[1])
+            if table.parent.name == "train":  # Building the network and its optimiser is start-up.
                 manifest = (study / name.replace("benchmarks/", "")).with_suffix(".json")
-                work = read_manifests([manifest])[0]["seconds"]
-            whole, starting = whole + start_up + work, starting + start_up
+                work = min(work, read_manifests([manifest])[0]["seconds"])
+            whole, starting = whole + seconds, starting + seconds - work
     reads = Counter()
     for stage in ("reconstruct", "strip"):  # A strip manifest lists what `score` reads, too.
         for draw in read_manifests(study.glob(f"work/*/jobs-*/{stage}/*.json")):

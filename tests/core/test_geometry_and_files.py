@@ -29,7 +29,7 @@ def test_interpolation_reproduces_a_parabola_and_damps_what_would_alias():
     assert np.abs(interpolation_matrix(np.arange(8, 32, 2.0), 40, 2) @ stripes).max() < 0.01
 
 
-@pytest.mark.parametrize("order", itertools.permutations(range(3)))
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
 def test_any_layout_becomes_contiguous(order):
     volume = np.arange(5 * 6 * 14).reshape(5, 6, 14).transpose(order)[::-1, :, ::2]
     assert contiguous(volume).flags.c_contiguous
