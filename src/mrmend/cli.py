@@ -71,7 +71,10 @@ def correct(
         list[str] | None, Option(metavar="SUFFIX ...", help="BIDS images to take; T1w by default.")
     ] = None,
 ) -> None:
-    """Repair scans on their own grid, and write a review page of what was changed."""
+    """Repair scans, and show what was changed.
+
+    Each result keeps its scan's grid and scale, and comes with a review page.
+    """
     with reporting():
         from mrmend.correction import correct
 
@@ -116,7 +119,10 @@ def convert(
         8, os.cpu_count() or 1
     ),
 ) -> None:
-    """Convert the T1s of a download to NIfTI, with scans.tsv and skipped.tsv."""
+    """Convert the T1s of a download to NIfTI.
+
+    Every input is listed, in scans.tsv or with its reason in skipped.tsv.
+    """
     with reporting():
         from mrmend.scans.convert import convert
         from mrmend.study.settings import read_config, resolve
@@ -153,7 +159,10 @@ def corrupt(
         ),
     ] = "torchio",
 ) -> None:
-    """Add simulated artifacts to a scan: each of eight with probability 1/8, or those named."""
+    """Add simulated artifacts to a scan.
+
+    Each of the eight has probability 1/8, unless --only names them.
+    """
     with reporting():
         from mrmend.commands.corrupt import corrupt_file
 
@@ -198,7 +207,10 @@ def kspace(
     width: Annotated[float, Option(min=0.001, max=1, help="Of the full generator.")] = 0.125,
     seed: Annotated[int, Option(min=0, help="The same seed gives the same result.")] = 0,
 ) -> None:
-    """Reconstruct a magnitude image from undersampled k-space, with no training data."""
+    """Reconstruct an image from undersampled k-space.
+
+    The result is a magnitude image. No method needs training data.
+    """
     with reporting():
         from mrmend.commands.kspace import reconstruct_file
         from mrmend.kspace.problem import Options

@@ -1,6 +1,7 @@
 """The forward model y = M F S x: coil maps, a centred orthonormal FFT, and the sampling mask."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -27,12 +28,31 @@ class Sense:
 
     def forward(self, images: Tensor) -> Tensor:
         """`[slices, ky, kx]` to `[slices, coils, ky, kx]`."""
-        return fft(self.maps * images[:, None]) * self.mask
+        maps, mask = self._centring
+        return torch.fft.fft2(maps * images[:, None], norm="ortho").mul_(mask)
 
     def adjoint(self, kspace: Tensor) -> Tensor:
-        return (ifft(kspace * self.mask) * self.maps.conj()).sum(1)
+        maps, mask = self._conjugates
+        return torch.fft.ifft2(kspace * mask, norm="ortho").mul_(maps).sum(1)
+
+    @cached_property
+    def _centring(self) -> tuple[Tensor, Tensor]:
+        """The maps and the mask, times the phase ramps that stand for the shifts of `fft`."""
+        (y, y_after), (x, x_after) = (_ramps(side) for side in self.maps.shape[2:])
+        before, after = (torch.outer(*pair).to(self.maps) for pair in ((y, x), (y_after, x_after)))
+        return self.maps * before, self.mask * after
+
+    @cached_property
+    def _conjugates(self) -> list[Tensor]:
+        return [factor.conj_physical() for factor in self._centring]
 
     def made_consistent(self, images: Tensor, data: Tensor) -> Tensor:
         """Put the measured samples back, and combine the coils: Sᴴ F⁻¹(y + (1 - M) F S x)."""
         covered = self.maps.abs().square().sum(1)
         return covered * images + self.adjoint(data - self.forward(images))
+
+
+def _ramps(side: int) -> tuple[Tensor, Tensor]:
+    index, centre = torch.arange(side, dtype=torch.float64), side // 2
+    rate = 2j * torch.pi * centre / side
+    return (rate * index).exp(), (rate * (index - centre)).exp()

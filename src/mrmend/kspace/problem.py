@@ -33,7 +33,7 @@ class Problem:
     real: bool
 
     def residual(self, images: Tensor) -> Tensor:
-        return self.sense.forward(images) - self.data
+        return self.sense.forward(images).sub_(self.data)
 
     def error(self, images: Tensor) -> Tensor:
         """`[slices]`: the squared distance from the samples."""

@@ -48,13 +48,18 @@ class Shrinker:
         gains = power.div_(power + limits).square_()
         gains[:, 0] = 1
         weights = gains.sum(1, keepdim=True).reciprocal_()  # Sparser patches are surer.
-        total = functional.conv_transpose2d(
-            coefficients.mul_(gains).mul_(weights), basis, stride=_STRIDE
-        )
-        total /= functional.conv_transpose2d(weights, torch.ones_like(basis[:1]), stride=_STRIDE)
+        total = _overlaid(coefficients.mul_(gains).mul_(weights), basis)
+        total /= _overlaid(weights, torch.ones_like(basis[:1]))
         parts = total[:, 0, top : top + rows, left : left + columns].view(parts.shape)
         imaginary = torch.zeros_like(parts[:, 0]) if self.real else parts[:, 1]
         return torch.complex(parts[:, 0], imaginary) * self.phase
+
+
+def _overlaid(coefficients: Tensor, basis: Tensor) -> Tensor:
+    """The sum of all patches in their places, which `conv_transpose2d` is slower to give."""
+    phases = functional.pixel_unshuffle(basis, _STRIDE).transpose(0, 1).flip(2, 3)
+    cells = functional.conv2d(coefficients, phases, padding=PATCH // _STRIDE - 1)
+    return functional.pixel_shuffle(cells, _STRIDE)
 
 
 def smooth_phase(images: Tensor) -> Tensor:
