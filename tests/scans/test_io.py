@@ -147,3 +147,15 @@ def test_equal_volumes_give_equal_files_that_nibabel_reads(tmp_path):
     write_volume(tmp_path / "b.nii.gz", Volume(np.asfortranarray(voxels), np.eye(4)))
     assert (tmp_path / "a.nii.gz").read_bytes() == (tmp_path / "b.nii.gz").read_bytes()
     np.testing.assert_array_equal(nibabel.load(tmp_path / "a.nii.gz").get_fdata(), voxels)
+
+
+def test_a_gzip_in_parts_is_read_and_no_flipped_bit_passes(tmp_path):
+    write_volume(tmp_path / "plain.nii", Volume(VOXELS, AFFINE))
+    content, path = (tmp_path / "plain.nii").read_bytes(), tmp_path / "scan.nii.gz"
+    path.write_bytes(gzip.compress(content[:999]) + gzip.compress(content[999:]) + bytes(64))
+    np.testing.assert_array_equal(read_scan(path).voxels, VOXELS)
+    packed = gzip.compress(content)
+    for place in np.linspace(10, len(packed) - 10, 60, dtype=int):
+        path.write_bytes(packed[:place] + bytes([packed[place] ^ 4]) + packed[place + 1 :])
+        with pytest.raises(UnusableScanError):
+            read_scan(path)

@@ -93,3 +93,16 @@ def test_mend_trains_is_made_ready_to_ship_and_corrects_a_study(tmp_path, snakem
     assert {row["output"] for row in rows} == {f"sub-{seed}.nii.gz" for seed in range(4)}
     sidecar = json.loads((tmp_path / "results/corrected/sub-1.json").read_text())
     assert sidecar["mrmend"]["weights"]["file"] == "shipped.safetensors"
+
+
+def test_corrected_scans_follow_the_last_settings_and_are_remade_if_deleted(tmp_path, snakemake):
+    write_volume(tmp_path / "scans/sub-0.nii.gz", phantom(0, voxel_mm=6)[0])
+    output = tmp_path / "results/corrected/sub-0.nii.gz"
+    for only in ("noise", "bias", "noise"):
+        snakemake(tmp_path, "correct", "--config", "data=scans", f"correct={{only: [{only}]}}")
+        sidecar = json.loads(output.with_name("sub-0.json").read_text())
+        assert sidecar["mrmend"]["repairs_allowed"] == [only]
+    assert not snakemake(tmp_path, "correct")[1]
+    output.unlink()
+    snakemake(tmp_path, "correct")
+    assert output.exists()

@@ -3,9 +3,10 @@ import os
 from snakemake.settings.types import DeploymentMethod
 from snakemake.utils import available_cpu_count
 
+from mrmend import __version__
 from mrmend.evaluation import UNCORRECTED
 from mrmend.study import resources as needs
-from mrmend.study.layout import OWN_FOLDERS
+from mrmend.study.layout import CORRECTED, OWN_FOLDERS
 from mrmend.study.machine import Machine
 from mrmend.study.session import Session
 
@@ -38,7 +39,6 @@ USES_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_m
 SHARDS = range(study.shards)
 LARGEST = max(study.resolutions)
 DOWNLOADED = study.downloaded()
-CORRECTED = "results/corrected"
 
 FIGURES = "figure3 figure4 figure6 figure7 gallery gains curves costs masks contact_sheet".split()
 FIGURES += ["kspace"] if settings["kspace"]["by_default"] else []

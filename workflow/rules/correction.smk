@@ -4,11 +4,11 @@ rule correct_scans:
         DOWNLOADED,
         settings["correct"]["model"] or [],
     output:
-        "<jobs>/correct/{key}-{shard}.json",
+        CORRECTED + "/.shards/{shard}.json",
     log:
-        "<logs>/correct_scans/{key}-{shard}.log",
+        "<logs>/correct_scans/{shard}.log",
     benchmark:
-        "<benchmarks>/correct_scans/{key}-{shard}.tsv"
+        "<benchmarks>/correct_scans/{shard}.tsv"
     conda:
         ENVIRONMENT
     threads: 2
@@ -20,22 +20,23 @@ rule correct_scans:
         settings=lambda wildcards: settings["correct"],
         ignore=OWN_FOLDERS,
         shards=study.shards,
-        folder=CORRECTED,
+        folder=lambda wildcards: CORRECTED,
+        made_from=lambda wildcards: [__version__, study.jobs],
     script:
         "../../scripts/correct_scans.py"
 
 
-rule correct:
-    """Repair every scan, and review them on one page."""
+rule review_corrected:
+    """Review all repaired scans on one page."""
     input:
         study.corrected(),
     output:
         page=f"{CORRECTED}/review.html",
         table=f"{CORRECTED}/review.tsv",
     log:
-        "<logs>/correct.log",
+        "<logs>/review_corrected.log",
     benchmark:
-        "<benchmarks>/correct.tsv"
+        "<benchmarks>/review_corrected.tsv"
     conda:
         ENVIRONMENT
     resources:
@@ -45,6 +46,13 @@ rule correct:
         folder=lambda wildcards, output: os.path.dirname(output.page),
     script:
         "../../scripts/review_corrected.py"
+
+
+rule correct:
+    """Repair every scan, and review them."""
+    input:
+        study.corrected(),
+        rules.review_corrected.output,
 
 
 rule shipped_weights:

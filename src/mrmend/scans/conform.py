@@ -37,7 +37,7 @@ def conform(scan: Volume, size: int) -> Volume:
     for axis in np.argsort(-strides.round(3), kind="stable"):  # Shrink first: it is cheaper.
         positions = starts[axis] + strides[axis] * np.arange(size)
         weights = interpolation_matrix(positions, ras.voxels.shape[axis], max(1.0, strides[axis]))
-        rows, columns = (_span(weights.any(axis=other)) for other in (1, 0))
+        rows, columns = _used_rows(weights), _used_rows(weights.T)
         places[2 - axis] = rows  # The rest of the cube lies outside the scan.
         if strides[axis] == 1:
             voxels = voxels[(slice(None),) * (2 - axis) + (columns,)]
@@ -49,8 +49,8 @@ def conform(scan: Volume, size: int) -> Volume:
     return Volume(cube.T, ras.affine @ affines.from_matvec(np.diag(strides), starts))
 
 
-def _span(used: np.ndarray) -> slice:
-    indices = np.flatnonzero(used)
+def _used_rows(matrix: np.ndarray) -> slice:
+    indices = np.flatnonzero(matrix.any(axis=1))
     return slice(indices[0], indices[-1] + 1)
 
 

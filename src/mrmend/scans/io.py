@@ -10,7 +10,8 @@ from typing import Any
 
 import nibabel
 import numpy as np
-from isal import igzip, isal_zlib
+from isal import igzip
+from isal.igzip_lib import IsalError
 from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
 
@@ -29,14 +30,14 @@ MIN_SLICES = 8
 NIFTI_SUFFIX = re.compile(r"\.(nii|nii\.gz|NII|NII\.GZ)$")
 _TRAILER_BYTES = 2**20
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for metres and microns.
-_DAMAGE = (
+_DAMAGE: tuple[Any, ...] = (
     ImageFileError,
     HeaderDataError,
     EOFError,
     OSError,
     ValueError,
     KeyError,
-    isal_zlib.error,
+    IsalError,
 )
 
 

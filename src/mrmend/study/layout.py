@@ -8,7 +8,6 @@ import math
 from functools import cache, cached_property
 from pathlib import Path
 
-from mrmend import __version__
 from mrmend.core.errors import MrmendError
 from mrmend.core.files import Record
 from mrmend.core.hashing import digest, slug
@@ -22,6 +21,7 @@ from mrmend.study.models import models_of
 # Raise a stage's number when its results change, and stored results of the old code are set aside.
 REVISIONS = {"demo": 1, "select": 1, "conform": 1, "corrupt": 1, "train": 1, "strip": 1, "score": 1}
 OWN_FOLDERS = ("work", "results", "demo/work", "demo/results")
+CORRECTED = "results/corrected"
 _SCANS_A_SHARD, _MOST_SHARDS = 100, 32
 _IXI_SCANS = 581
 _SELECTION_KEYS = ("patterns", "include", "exclude", "sample_sheet", "subject_pattern")
@@ -152,9 +152,8 @@ class Study:
         return [pattern.replace("{shard}", str(shard)) for shard in range(self.shards)]
 
     def corrected(self) -> list[str]:
-        """The manifests of `snakemake correct`."""
-        key = digest(__version__, self.settings["correct"])
-        return [f"{self.jobs}/correct/{key}-{shard}.json" for shard in range(self.shards)]
+        """The manifests of `snakemake correct`. Like its volumes, they are of the last settings."""
+        return [f"{CORRECTED}/.shards/{shard}.json" for shard in range(self.shards)]
 
     def trained_mend(self) -> str:
         """The manifest of the Mend that the shipped weights start from."""

@@ -9,7 +9,7 @@ from mrmend.core.files import read_json
 from mrmend.study.layout import Study
 
 _FILE_KEYS = ("path", "clean", "head", "volume", "weights", "mask", "clean_mask", "floor_mask")
-_STAGES = "convert conform corrupt reference train reconstruct strip correct kspace".split()  # noqa: SIM905
+_STAGES = "convert conform corrupt reference train reconstruct strip kspace".split()  # noqa: SIM905
 
 
 def forget_missing(study: Study) -> None:
@@ -28,8 +28,8 @@ def forget_missing(study: Study) -> None:
         if str(manifest) in pruned:
             continue
         try:
-            paths = {r[key] for r in read_json(manifest) for key in _FILE_KEYS if key in r}
-            if all(map(exists, paths)):
+            values = (record.get(key) for record in read_json(manifest) for key in _FILE_KEYS)
+            if all(exists(value) for value in values if isinstance(value, str)):
                 continue
         except FileNotFoundError:
             continue
@@ -49,6 +49,6 @@ def _pruned(study: Study) -> Iterator[str]:
 
 
 def _on_disk(study: Study) -> Iterator[Path]:
-    yield from (*map(Path, study.downloaded()), Path(study.jobs, "cohort.json"))
+    yield from map(Path, [*study.downloaded(), f"{study.jobs}/cohort.json", *study.corrected()])
     for stage in _STAGES:
         yield from Path(study.jobs, stage).glob("[!.]*.json")

@@ -7,7 +7,7 @@ equivalent kernel on the coarser grid. The parameters and the result stay the sa
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -37,7 +37,7 @@ class Fold(NamedTuple):
 
 def convolve(layer: Convolution, features: Tensor, *rest: object) -> Tensor:
     """What `layer.forward` gives, to rounding."""
-    plain = type(layer).forward
+    plain: Callable[..., Tensor] = type(layer).forward
     if min(features.shape[2:]) <= max(layer.kernel_size):
         # In torch 2.13, the bf16 kernel gives wrong gradients on maps smaller than itself.
         with torch.autocast("cpu", enabled=False):
