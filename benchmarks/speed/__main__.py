@@ -9,15 +9,17 @@ from pathlib import Path
 import SimpleITK
 import torch
 
-from mrmend.scans.io import write_volume
 from mrmend.scans.phantom import phantom
+from mrmend.scans.single import read_input
 from mrmend.training import hardware
 
 SECTIONS = ("simulator", "training", "attention", "images", "commands", "workflow")
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--only", nargs="+", choices=SECTIONS, default=SECTIONS)
-parser.add_argument("--head", type=Path, help="a T1 with 1 mm voxels")
+parser.add_argument(
+    "--head", nargs="+", type=Path, help="1 mm T1s; all are conformed and corrected"
+)
 parser.add_argument("--cohort", type=Path, help="a folder of 150 or more NIfTI scans")
 parser.add_argument("--study", type=Path, help="a folder in which the workflow has finished")
 inputs = parser.parse_args()
@@ -26,9 +28,7 @@ warnings.simplefilter("ignore")
 SimpleITK.ProcessObject.SetGlobalDefaultNumberOfThreads(torch.get_num_threads())
 with tempfile.TemporaryDirectory() as scratch:
     inputs.scratch = Path(scratch)
-    if not inputs.head:
-        inputs.head = inputs.scratch / "head.nii.gz"
-        write_volume(inputs.head, phantom(1, voxel_mm=1)[0])
+    inputs.scans = [read_input(path) for path in inputs.head or []] or [phantom(1, voxel_mm=1)[0]]
     gpu = hardware.describe(torch.device("cuda")) if torch.cuda.is_available() else "not measured"
     print(f"{hardware.describe(torch.device('cpu'))}; torch {torch.__version__}. GPU: {gpu}.\n")
     print("| Work | Peer | Peer's time | mrmend's | Ratio | On a GPU | Check |")

@@ -7,8 +7,9 @@ import numpy as np
 import torch
 
 from benchmarks.correct import fitted
-from benchmarks.speed.measure import MRMEND, command, race, row
+from benchmarks.speed.measure import MRMEND, command, grid, race, row
 from mrmend.artifacts import corrupt
+from mrmend.core.head import intensity_scale
 from mrmend.core.quality import psnr
 from mrmend.scans.conform import conform
 from mrmend.scans.io import read_scan, write_volume
@@ -30,10 +31,7 @@ def score(path, clean):
     return psnr(float((fitted(volume, true, clean.spacing, field=True) - true).square().mean()))
 
 
-def run(inputs):
-    row("`mrmend --help`", min(command(MRMEND, "--help")[0] for _ in range(5)))
-    scan, folder = read_scan(inputs.head).to_ras(), inputs.scratch
-    scan = Volume(scan.voxels / np.float32(np.percentile(scan.voxels, 99.9)), scan.affine)
+def correcting(scan, folder):
     source, own, other = (folder / f"{name}.nii.gz" for name in ("spoiled", "own", "other"))
     sigma = spoil(scan, source)
 
@@ -44,10 +42,17 @@ def run(inputs):
     memory = correct()[1]
     ours, theirs = race(correct, lambda: command(sys.executable, PEERS, source, sigma, other))
     check = f"{score(own, scan):.1f} dB against {score(other, scan):.1f}; {memory:.0f} MB"
-    row("`mrmend correct`, 1 mm head", ours, "non-local means and N4", theirs, check, None)
+    row(f"`mrmend correct`, {grid(scan)}", ours, "non-local means and N4", theirs, check, None)
+
+
+def run(inputs):
+    row("`mrmend --help`", min(command(MRMEND, "--help")[0] for _ in range(5)))
+    folder = inputs.scratch
+    for scan in (scan.to_ras() for scan in inputs.scans):
+        correcting(Volume(scan.voxels / intensity_scale(scan.voxels), scan.affine), folder)
 
     for size in (128, 256):
-        spoil(conform(scan, size), folder / f"{size}.nii.gz")
+        spoil(conform(inputs.scans[0], size), folder / f"{size}.nii.gz")
     for name, options in (("corrupt", ["--only", "motion,noise"]), ("strip", []), ("correct", [])):
         small, large = (
             command(

@@ -10,12 +10,11 @@ import torchio
 from brainextractor import BrainExtractor
 from skimage.metrics import structural_similarity
 
-from benchmarks.speed.measure import race, row, timed
+from benchmarks.speed.measure import grid, race, row, timed
 from mrmend.brainmask.strip import neck_plane, strip
 from mrmend.core.quality import dice
 from mrmend.core.ssim import ssim
 from mrmend.scans.conform import conform
-from mrmend.scans.io import read_scan
 from mrmend.scans.volume import Volume
 
 
@@ -52,13 +51,12 @@ def conforming(scan, size):
     ours, theirs = race(lambda: conform(scan, size), lambda: transform(image), rounds=5)
     sizes = [(v > 0.2 * np.percentile(v, 99.9)).sum() for v in (cube.voxels, other.numpy())]
     check = f"the heads' volumes differ by {abs(sizes[0] / sizes[1] - 1):.1%}"
-    row(f"Conforming a 1 mm scan to {size}³", ours, "TorchIO", theirs, check)
+    row(f"Conforming {grid(scan)} to {size}³", ours, "TorchIO", theirs, check)
     return cube
 
 
 def run(inputs):
-    scan = read_scan(inputs.head)
-    cubes = [conforming(scan, size) for size in (128, 256)]
+    cubes = [conforming(scan, size) for scan in inputs.scans for size in (128, 256)][:2]
     for cube in cubes:
         similarity(cube.voxels)
     for cube in cubes:

@@ -50,6 +50,10 @@ def duration(seconds):
     return f"{1000 * seconds:.3g} ms" if seconds < 0.9995 else f"{seconds:.4g} s"
 
 
+def grid(scan):
+    return "×".join(map(str, scan.voxels.shape))
+
+
 def row(work, ours, peer="", theirs=None, check="", on_gpu=""):
     """`on_gpu` is a ratio; or None, for work that a GPU would change."""
     ratio = f"{theirs / ours:.1f}×" if theirs else ""

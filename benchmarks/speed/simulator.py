@@ -14,7 +14,6 @@ from benchmarks.speed.measure import CUDA, race, row, timed
 from mrmend.artifacts import NAMES, replay
 from mrmend.artifacts.reference import corrupt_with_torchio
 from mrmend.scans.conform import conform
-from mrmend.scans.io import read_scan
 
 SEEDS = {128: range(2), 256: range(1)}
 TORCHIO_2 = Path(sys.prefix, "torchio2")
@@ -46,7 +45,7 @@ def torchio_2(volume, scratch):
 
 
 def run(inputs):
-    scan = read_scan(inputs.head)
+    scan = inputs.scans[0]
     for size, seeds in SEEDS.items():
         volume, spacing = torch.from_numpy(conform(scan, size).voxels), (256 / size,) * 3
         volume = volume.contiguous()

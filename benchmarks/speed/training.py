@@ -8,7 +8,7 @@ import torchio
 from benchmarks.speed.measure import CUDA, row, timed
 from mrmend.networks.registry import build
 from mrmend.scans.conform import conform
-from mrmend.scans.io import read_scan, write_volume
+from mrmend.scans.io import write_volume
 from mrmend.study.models import models_of
 from mrmend.study.settings import resolve
 from mrmend.training import hardware
@@ -64,7 +64,7 @@ def our_loop(recipe, path, device):
 
 def run(inputs):
     hardware.reuse_freed_memory()  # From here on, the peers gain from it too.
-    scan, cpu, cuda = read_scan(inputs.head), torch.device("cpu"), torch.device("cuda")
+    scan, cpu, cuda = inputs.scans[0], torch.device("cpu"), torch.device("cuda")
     for size in STEPS:
         recipe, path = recipe_of("g2l", size), inputs.scratch / f"{size}.nii"
         write_volume(path, conform(scan, size))

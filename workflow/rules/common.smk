@@ -48,6 +48,7 @@ TABLES = ["cohort", "psnr", "ssim", "dice_gain", "gains", "ranking", "training"]
 pathvars:
     cohort=study.work,
     jobs=study.jobs,
+    corrected=CORRECTED,
     logs=f"{study.jobs}/logs",
     benchmarks=f"{study.jobs}/benchmarks",
 

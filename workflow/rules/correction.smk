@@ -4,7 +4,7 @@ rule correct_scans:
         DOWNLOADED,
         settings["correct"]["model"] or [],
     output:
-        CORRECTED + "/.shards/{shard}.json",
+        "<corrected>/.shards/{shard}.json",
     log:
         "<logs>/correct_scans/{shard}.log",
     benchmark:
@@ -31,8 +31,8 @@ rule review_corrected:
     input:
         study.corrected(),
     output:
-        page=f"{CORRECTED}/review.html",
-        table=f"{CORRECTED}/review.tsv",
+        page="<corrected>/review.html",
+        table="<corrected>/review.tsv",
     log:
         "<logs>/review_corrected.log",
     benchmark:
