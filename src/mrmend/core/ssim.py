@@ -5,6 +5,8 @@ import math
 import numba
 import numpy as np
 
+from mrmend.core.geometry import contiguous
+
 _SIDE = 7
 _COUNT = _SIDE**3
 _C1, _C2 = 0.01**2, 0.03**2
@@ -19,7 +21,7 @@ def ssim(image: np.ndarray, reference: np.ndarray) -> float:
         return math.nan
     if image.flags.f_contiguous:  # As NIfTI stores it. The measure is the same in any axis order.
         image, reference = image.T, reference.T
-    return float(_mean_ssim(np.ascontiguousarray(image), np.ascontiguousarray(reference)))
+    return float(_mean_ssim(contiguous(image), contiguous(reference)))
 
 
 @numba.njit(cache=True, fastmath=True, nogil=True)

@@ -82,8 +82,9 @@ def figure(
 
 
 def colours(models: Iterable[str]) -> dict[str, Any]:
-    """seaborn's colour-blind palette. Figures also name or mark each model."""
+    """seaborn's colour-blind palette, and indigo. Figures also name or mark each model."""
     palette = [c for index, c in enumerate(sns.color_palette("colorblind")) if index != 7]
+    palette.append((0.2, 0.13, 0.53))  # Its grey is kept for the uncorrected input.
     return dict(zip(models, cycle(palette), strict=False)) | {UNCORRECTED: GREY}
 
 
