@@ -1,6 +1,6 @@
 """Time `mrmend convert` on 100 and on 1,000 NIfTI scans, and after adding ten.
 
-python -m benchmarks.conversion
+python benchmarks/conversion.py
 """
 
 import tempfile

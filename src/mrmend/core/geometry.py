@@ -23,10 +23,8 @@ def contiguous(voxels: np.ndarray) -> np.ndarray:
     along_rows = int(np.abs(voxels.strides).argmin())
     if along_rows == 2:
         return np.ascontiguousarray(voxels)
-    result = np.empty(voxels.shape, voxels.dtype)
-    for source, target in zip(
-        *(v.swapaxes(0, 1 - along_rows) for v in (voxels, result)), strict=True
-    ):
+    result, across = np.empty(voxels.shape, voxels.dtype), 1 - along_rows
+    for source, target in zip(voxels.swapaxes(0, across), result.swapaxes(0, across), strict=True):
         target[:] = source.copy(order="K")
     return result
 

@@ -37,7 +37,7 @@ _DAMAGE: tuple[Any, ...] = (
     OSError,
     ValueError,
     KeyError,
-    IsalError,
+    IsalError,  # Its type stub does not call it an exception, hence the Any.
 )
 
 
