@@ -6,15 +6,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from hypothesis import settings
+from support import conformed_heads
 
 from mrmend.cli import main
-from mrmend.scans.conform import conform
-from mrmend.scans.io import write_volume
 from mrmend.scans.phantom import phantom
 from mrmend.scans.volume import Volume
 
-torch.set_num_threads(1)  # Tests run side by side,
-os.environ["OMP_WAIT_POLICY"] = "passive"  # and so do the workflows that they start.
+torch.set_num_threads(1)  # Tests run side by side.
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
 
 
 def pytest_runtest_setup(item):
@@ -38,16 +39,7 @@ def head():
 
 @pytest.fixture(scope="session")
 def conformed(tmp_path_factory):
-    """The records of five heads at 32³, as the conform stage gives them."""
-    folder, records = tmp_path_factory.mktemp("conformed"), []
-    for index, side in enumerate(["train", "train", "train", "validation", "test"]):
-        volume, _ = phantom(index, voxel_mm=6)
-        path = folder / f"{index}.nii"
-        write_volume(path, conform(Volume(volume.voxels.astype(np.float32), volume.affine), 32))
-        records.append(
-            {"scan": f"scan{index}", "key": str(index), "split": side, "clean": str(path)}
-        )
-    return records
+    return conformed_heads(tmp_path_factory.mktemp("conformed"))
 
 
 @pytest.fixture

@@ -7,8 +7,11 @@ from dataclasses import replace
 import nibabel
 import numpy as np
 
+from mrmend.scans.conform import conform
 from mrmend.scans.convert import convert
 from mrmend.scans.demo import dicom_series
+from mrmend.scans.io import write_volume
+from mrmend.scans.phantom import phantom
 from mrmend.scans.volume import Volume
 from mrmend.study.models import models_of
 from mrmend.study.settings import resolve
@@ -36,6 +39,19 @@ def small_recipe(model, **changes):
         {"data": "ixi", "resolutions": 32, "steps": 4, "networks": SMALL, "training": training}
     )
     return replace(Recipe(**models_of(settings)[model].recipe(settings, 32, 0)), **changes)
+
+
+def conformed_heads(folder):
+    """The records of five heads at 32³, as the conform stage gives them."""
+    records = []
+    for index, side in enumerate(["train", "train", "train", "validation", "test"]):
+        volume, _ = phantom(index, voxel_mm=6)
+        path = folder / f"{index}.nii"
+        write_volume(path, conform(Volume(volume.voxels.astype(np.float32), volume.affine), 32))
+        records.append(
+            {"scan": f"scan{index}", "key": str(index), "split": side, "clean": str(path)}
+        )
+    return records
 
 
 def voxels(seed):

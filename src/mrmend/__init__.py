@@ -1,3 +1,12 @@
 """Remove artifacts from 3D head MRI, and compare the networks that do it."""
 
+import os
+
 __version__ = "0.3.0"
+
+# A thread that spins while it waits for another takes that one's core on a busy machine. The
+# libraries read these as they load. docs/performance.md has the measurement.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")  # Turns of a loop: some microseconds.
+    os.environ.setdefault("KMP_BLOCKTIME", "0")  # The same for Intel's and LLVM's OpenMP.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "12")  # 2¹² cycles.

@@ -60,8 +60,8 @@ def correct(
         list[str] | None,
         Option(
             metavar="NAME ...",
-            help="Repair only these of: anisotropy, bias, motion, spike, blur, noise, ghosting; "
-            "and gamma, which is otherwise left alone.",
+            help="What to repair. By default: spike, ghosting, noise. Only if named, since they "
+            "can harm a good scan: bias, motion, blur, anisotropy, gamma.",
         ),
     ] = None,
     participant_label: Annotated[
@@ -79,7 +79,7 @@ def correct(
         from mrmend.correction import correct
 
         reports = correct(source, output, model, only, participant_label, suffix)
-    raise typer.Exit(any("reason" in report for report in reports))
+    raise typer.Exit(any(report["verdict"] == "failed" for report in reports))
 
 
 @app.command(
@@ -107,13 +107,16 @@ def convert(
         list[str] | None, Option(help="Not these image ids, or a table of them.")
     ] = None,
     sample_sheet: Annotated[
-        str | None, Option(help="A table with columns `path` and `subject`.")
+        str | None, Option(help="A table with columns `path`, `subject` and perhaps `split`.")
     ] = None,
     subject_pattern: Annotated[
         str | None, Option(help="A regular expression whose group is the subject.")
     ] = None,
     configfile: Annotated[
         Path | None, Option(help="A workflow config, for its `patterns` and the above.")
+    ] = None,
+    salt_file: Annotated[
+        Path | None, Option(help="A study's .mrmend-salt, to give DICOM patients its pseudonyms.")
     ] = None,
     jobs: Annotated[int, Option("--jobs", "-j", min=1, help="Scans at a time.")] = min(
         8, os.cpu_count() or 1
@@ -124,8 +127,9 @@ def convert(
     Every input is listed, in scans.tsv or with its reason in skipped.tsv.
     """
     with reporting():
+        from mrmend.core.config import read_config
         from mrmend.scans.convert import convert
-        from mrmend.study.settings import read_config, resolve
+        from mrmend.study.settings import resolve
 
         options = {
             "include": include,
@@ -136,7 +140,8 @@ def convert(
         given = (read_config(configfile) if configfile else {}) | {
             k: v for k, v in options.items() if v
         }
-        convert(download, output, resolve(given | {"data": str(download.absolute())}), jobs)
+        settings = resolve(given | {"data": str(download.absolute())})
+        convert(download, output, settings, jobs, salt_file)
 
 
 @app.command()

@@ -1,15 +1,17 @@
 """`mrmend corrupt`."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 
 from mrmend.artifacts import DEFAULTS, corrupt
 from mrmend.artifacts.settings import choose, label
-from mrmend.core.files import write_json
+from mrmend.core.errors import MrmendError
 from mrmend.core.geometry import contiguous
 from mrmend.core.head import intensity_scale
+from mrmend.core.ownership import read_own_json, write_sealed_json
 from mrmend.scans.formats import stem
 from mrmend.scans.io import check_output, write_volume
 from mrmend.scans.single import read_input
@@ -25,7 +27,10 @@ def corrupt_file(source: Path, output: Path, seed: int, only: list[str] | None, 
     """
     names = choose(seed % 2**64, DEFAULTS, only)
     check_output(output, source)
-    scan = read_input(source)
+    parameters = output.with_name(f"{stem(output.name)}_artifacts.json")
+    if parameters.exists() and read_own_json(parameters, released_key="intensity_scale") is None:
+        raise MrmendError(f"'{parameters}' is not mrmend's, and would be lost. Rename the output.")
+    scan = replace(read_input(source), description="")
     ras = scan.to_ras()
     voxels, scale = contiguous(ras.voxels), intensity_scale(ras.voxels)
     result, applied = corrupt(
@@ -33,6 +38,6 @@ def corrupt_file(source: Path, output: Path, seed: int, only: list[str] | None, 
     )
     write_volume(output, scan.from_ras(result.numpy() * scale if applied else voxels))
     record = {"seed": seed, "intensity_scale": scale, "artifacts": applied}
-    write_json(output.with_name(f"{stem(output.name)}_artifacts.json"), record)
+    write_sealed_json(parameters, record)
     hint = "" if applied else " (as in a third of draws: try another --seed, or --only)"
     logger.info("Wrote %s. Artifacts: %s%s", output, label(names), hint)

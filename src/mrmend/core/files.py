@@ -1,11 +1,14 @@
 """Atomic writes, and the JSON and TSV files that pass between stages."""
 
 import csv
+import io
 import json
 import os
+import shutil
+import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +26,8 @@ def atomic(path: StrPath) -> Iterator[Path]:
     """
     final = Path(path)
     final.parent.mkdir(parents=True, exist_ok=True)
-    partial = final.with_name(f".partial-{uuid.uuid4().hex[:12]}{''.join(final.suffixes[-2:])}")
+    extension = "".join(final.suffixes[-2:])[-16:]
+    partial = final.with_name(f".partial-{uuid.uuid4().hex[:12]}{extension}")
     try:
         yield partial
         partial.replace(final)
@@ -31,9 +35,13 @@ def atomic(path: StrPath) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def write_text(path: StrPath, text: str) -> None:
+def write_bytes(path: StrPath, content: bytes) -> None:
     with atomic(path) as partial:
-        partial.write_text(text, encoding="utf-8", errors="backslashreplace")
+        partial.write_bytes(content)
+
+
+def write_text(path: StrPath, text: str) -> None:
+    write_bytes(path, text.encode(errors="backslashreplace"))
 
 
 def write_json(path: StrPath, content: Any) -> None:
@@ -50,14 +58,16 @@ def read_manifests(paths: Iterable[StrPath]) -> list[Record]:
 
 
 def write_tsv(path: StrPath, columns: Sequence[str], rows: Iterable[Mapping[Any, Any]]) -> None:
-    """Write the named columns. Text that a spreadsheet would run as a formula gets a `'`."""
-    with (
-        atomic(path) as partial,
-        partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-    ):
-        writer = csv.writer(file, delimiter="\t", lineterminator="\n")
-        writer.writerow(map(_cell, columns))
-        writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
+    write_text(path, as_tsv(columns, rows))
+
+
+def as_tsv(columns: Sequence[str], rows: Iterable[Mapping[Any, Any]]) -> str:
+    """The named columns. Text that a spreadsheet would run as a formula gets a `'`."""
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
+    writer.writerow(map(_cell, columns))
+    writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
+    return text.getvalue()
 
 
 def _cell(value: Any) -> Any:
@@ -66,3 +76,12 @@ def _cell(value: Any) -> Any:
     if isinstance(value, str) and value.startswith(_FORMULA_STARTS):
         return f"'{value}"
     return value
+
+
+def clear_leftovers(folder: StrPath, older_than: float = 0.0) -> None:
+    """Remove the partial files and scratch folders of killed runs. The age is in seconds."""
+    for pattern in (".scratch-*", ".partial-*"):
+        for path in list(Path(folder).rglob(pattern)):
+            with suppress(FileNotFoundError):
+                if time.time() - path.stat().st_mtime >= older_than:
+                    shutil.rmtree(path) if path.is_dir() else path.unlink()

@@ -10,6 +10,8 @@ _SMOOTHING_MM = 6.0
 _COARSE_MM = 2.0
 _SAMPLE_STEP = 101
 _HEAD_HEIGHT_MM = 200  # Neck and shoulders below this do not pull the centre down.
+_AXIAL_CUTS = ((50, 0.33), (75, 0.5))  # Below the top of the head, in mm; or as a share of a slab.
+_BEHIND_CENTRE_MM = 25
 
 
 def intensity_scale(voxels: np.ndarray) -> float:
@@ -57,3 +59,16 @@ def head_centre(head: np.ndarray, plane_mm: float) -> np.ndarray:
     """The centroid of a head mask without its neck, in voxels."""
     lowest = lowest_plane(head, plane_mm, _HEAD_HEIGHT_MM)
     return np.add([index.mean() for index in np.nonzero(head[:, :, lowest:])], [0, 0, lowest])
+
+
+def faceless_cuts(head: np.ndarray, spacing: Spacing) -> list[tuple[int, int]]:
+    """Three planes through the brain, each as its axis and its index, that show no face.
+
+    Two are axial, above the eyes, and one is coronal, behind the ears. None is sagittal, which
+    would show the profile.
+    """
+    heights = np.flatnonzero(head.any(axis=(0, 1)))
+    extent_mm = (heights[-1] + 1 - heights[0]) * spacing[2]
+    upper, lower = (lowest_plane(head, spacing[2], min(mm, extent_mm * s)) for mm, s in _AXIAL_CUTS)
+    behind = head_centre(head, spacing[2])[1] - _BEHIND_CENTRE_MM / spacing[1]
+    return [(2, int(min(upper, heights[-1]))), (2, lower), (1, max(0, int(behind)))]

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from mrmend.core.errors import MrmendError
+from mrmend.core.errors import MrmendError, is_out_of_memory
 from mrmend.core.files import StrPath
 
 
@@ -29,8 +29,11 @@ def reporting(log_file: StrPath | None = None) -> Iterator[None]:
     except (MrmendError, OSError) as error:
         logger.error("Error: %s", error)
         sys.exit(1)
-    except Exception:
+    except Exception as error:
         logger.debug("Unexpected error", exc_info=True)
+        if is_out_of_memory(error):
+            logger.error("Error: there is too little memory.")
+            sys.exit(1)
         raise
     finally:
         logger.handlers, logger.propagate = [], True

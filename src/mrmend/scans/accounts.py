@@ -4,20 +4,21 @@ import re
 from collections import Counter
 
 from mrmend.core.errors import MrmendError
-from mrmend.core.files import Record, StrPath, write_tsv
+from mrmend.core.files import Record, StrPath, as_tsv
 from mrmend.scans.formats import VOLUME_FORMATS
 
 SCAN_COLUMNS = (
     *("subject", "image_id", "path", "source", "description", "series_id", "processing"),
     *("quality", "field_strength", "visit", "group", "sex", "age", "shape", "voxel_mm", "checksum"),
+    *("subject_from", "split", "hashed_split"),
 )
 
 
-def write_accounts(outcomes: list[Record], scans: StrPath, skipped: StrPath) -> None:
+def account_tables(outcomes: list[Record]) -> tuple[str, str]:
+    """The text of `scans.tsv` and of `skipped.tsv`."""
     kept = sorted((r for r in outcomes if "path" in r), key=lambda r: (r["subject"], r["image_id"]))
-    write_tsv(scans, SCAN_COLUMNS, kept)
     left = sorted((row for row in outcomes if "reason" in row), key=lambda row: row["source"])
-    write_tsv(skipped, ("source", "reason"), left)
+    return as_tsv(SCAN_COLUMNS, kept), as_tsv(("source", "reason"), left)
 
 
 def count_line(outcomes: list[Record]) -> str:
@@ -25,11 +26,16 @@ def count_line(outcomes: list[Record]) -> str:
     return f"{kept} scans converted, {len(outcomes) - kept} skipped"
 
 
+def kind_of_reason(reason: str) -> str:
+    """A reason without its numbers and its paths."""
+    return re.sub(r"\d+(\.\d+)?", "N", re.sub(r"(?<=^a duplicate of ).*", "another input", reason))
+
+
 def check_any_usable(outcomes: list[Record], download: StrPath) -> None:
     if any("path" in row for row in outcomes):
         return
-    kinds = Counter(re.sub(r"\d+", "", row["reason"]) for row in outcomes)
-    examples = {re.sub(r"\d+", "", row["reason"]): row for row in reversed(outcomes)}
+    kinds = Counter(kind_of_reason(row["reason"]) for row in outcomes)
+    examples = {kind_of_reason(row["reason"]): row for row in reversed(outcomes)}
     reasons = [
         f"\n  {count} × {examples[kind]['reason']} (such as {examples[kind]['source']})"
         for kind, count in kinds.most_common(8)

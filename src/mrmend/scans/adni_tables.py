@@ -5,9 +5,9 @@ import re
 from collections import defaultdict
 
 from mrmend.core.errors import MrmendError, UnusableScanError
+from mrmend.core.inputs import File, opened
 from mrmend.scans.formats import TABLE_SUFFIX
 from mrmend.scans.inventory import Image
-from mrmend.scans.listing import File, opened
 from mrmend.scans.sheets import MAX_TABLE_BYTES, Columns, Row, decode, find_rows
 
 logger = logging.getLogger(__name__)

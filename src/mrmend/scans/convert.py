@@ -6,40 +6,67 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from mrmend.core.errors import MrmendError
-from mrmend.core.files import Record, StrPath, write_json
+from mrmend.core.files import Record, StrPath, clear_leftovers, write_json
+from mrmend.core.hashing import digest
+from mrmend.core.locks import open_lock, take
 from mrmend.core.logs import Ticker
-from mrmend.scans.accounts import check_any_usable, count_line, write_accounts
+from mrmend.core.ownership import may_replace_table, write_own_table
+from mrmend.scans.accounts import account_tables, check_any_usable, count_line
 from mrmend.scans.converter import Converter
+from mrmend.scans.formats import RELEASED_RECORDS
+from mrmend.scans.nifti_store import CACHE, NiftiFolder, NiftiStore
 from mrmend.scans.plan import Plan, plan_conversion
+from mrmend.scans.pseudonyms import SALT_FILE, make_salt, read_salt
+from mrmend.scans.visits import check_visits
 
 logger = logging.getLogger(__name__)
 
+_TABLES = {"scans.tsv": "subject\timage_id\tpath\tsource\t", "skipped.tsv": "source\treason\n"}
 
-def convert(download: Path, folder: Path, settings: Record, threads: int) -> None:
+
+def convert(
+    download: Path, folder: Path, settings: Record, threads: int, salt_file: Path | None = None
+) -> None:
     """Write NIfTI files and the two tables into `folder`."""
     source, target = download.resolve(), folder.resolve()
     if source == target or source.is_relative_to(target / "nifti") or target.is_file():
         raise MrmendError(f"The output '{folder}' must be a folder other than the download.")
-    _check_is_ours(folder)
+    store, stored = NiftiFolder(folder), (folder / RELEASED_RECORDS).is_dir()
+    given_salt = read_salt(salt_file) if salt_file else None
+    _check_is_ours(store)
     plan = plan_conversion(download, settings, ignore=[folder])
-    (folder / ".receipts").mkdir(parents=True, exist_ok=True)
-    outcomes = carry_out(plan, folder, threads)
-    write_accounts(outcomes, folder / "scans.tsv", folder / "skipped.tsv")
+    with open_lock(folder / CACHE / "lock") as lock:
+        if not take(lock):
+            logger.info("Waiting for any other conversion into %s.", folder)
+        if take(lock, wait=True):
+            clear_leftovers(folder)
+        has_dicom = any(i.dicom and i.layout == "plain" for a in plan.acquisitions for i in a)
+        salt = _salt(store, given_salt, stored) if has_dicom else None
+        outcomes = carry_out(plan, Converter(store, plan.selection, salt), threads)
+        kept = [row for row in outcomes if "path" in row]
+        check_visits(kept, stored)
+        for name, text in zip(_TABLES, account_tables(outcomes), strict=True):
+            write_own_table(folder / name, text, store.cache)
+    listed = {folder / row["path"] for row in kept}
+    for path in sorted(set(folder.glob("nifti/[!.]*.nii.gz")) - listed):
+        logger.warning("%s is from an earlier run, and is no longer in scans.tsv.", path)
     check_any_usable(outcomes, download)
-    fresh = Counter(row.get("fresh", False) for row in outcomes if "path" in row)
+    fresh = Counter(row.get("fresh", False) for row in kept)
     logger.info("%s (%d new, %d there already)", count_line(outcomes), fresh[True], fresh[False])
 
 
-def convert_shard(plan: StrPath, folder: StrPath, threads: int, manifest: StrPath) -> None:
-    outcomes = carry_out(Plan.read(plan), Path(folder), threads)
+def convert_shard(
+    plan_file: StrPath, folder: StrPath, salt_file: StrPath | None, threads: int, manifest: StrPath
+) -> None:
+    plan, salt = Plan.read(plan_file), read_salt(salt_file) if salt_file else None
+    outcomes = carry_out(plan, Converter(NiftiStore(Path(folder)), plan.selection, salt), threads)
     for row in outcomes:
         row |= {"path": str(Path(folder, row["path"]))} if "path" in row else {}
     write_json(manifest, outcomes)
 
 
-def carry_out(plan: Plan, folder: Path, threads: int) -> list[Record]:
-    converter, outcomes = Converter(folder, plan.selection), list(plan.skipped)
-    ticker = Ticker()
+def carry_out(plan: Plan, converter: Converter, threads: int) -> list[Record]:
+    outcomes, ticker = list(plan.skipped), Ticker()
     pool = ThreadPoolExecutor(threads)
     try:
         for done, rows in enumerate(pool.map(converter.convert, plan.acquisitions), start=1):
@@ -50,18 +77,39 @@ def carry_out(plan: Plan, folder: Path, threads: int) -> list[Record]:
         pool.shutdown(cancel_futures=True)
     for row in outcomes:
         if "reason" in row:
-            logger.debug("Skipped %s: %s", row["source"], row["reason"])
+            level = logging.WARNING if row.get("passing") else logging.DEBUG
+            logger.log(level, "Skipped %s: %s", row["source"], row["reason"])
     return outcomes
 
 
-def _check_is_ours(folder: Path) -> None:
-    """Refuse to replace files of these names that somebody else wrote."""
-    clashes = [name for name in ("nifti", "scans.tsv", "skipped.tsv") if (folder / name).exists()]
-    table = folder / "scans.tsv"
-    ours = (folder / ".receipts").is_dir() or (
-        table.is_file() and table.read_bytes().startswith(b"subject\timage_id\tpath\tsource\t")
-    )
-    if clashes and not ours:
+def _salt(store: NiftiStore, given: bytes | None, stored: bool) -> bytes | None:
+    """The given salt; else the folder's own; else that of the study in the working folder."""
+    used, own, salt = store.cache.last("salt"), store.folder / SALT_FILE, given
+    if given is None:
+        if stored and used is None:
+            return None
+        if used is None and not Path(SALT_FILE).exists():
+            make_salt(own)
+        salts = [read_salt(path) for path in (own, Path(SALT_FILE)) if path.exists()]
+        salt = next((each for each in salts if used in (None, digest(each.hex()))), None)
+    if salt is None:
         raise MrmendError(
-            f"'{folder}' already has a {clashes[0]} of its own. Choose another folder."
+            f"The subjects in '{store.folder}' were named with a salt that is not there. "
+            "Give it with --salt-file, or choose another folder."
         )
+    store.cache.put("salt", "", digest(salt.hex()))
+    return salt
+
+
+def _check_is_ours(store: NiftiStore) -> None:
+    """Refuse to replace what somebody else wrote, or edited."""
+    folder = store.folder
+    for name, start in _TABLES.items():
+        if not may_replace_table(folder / name, store.cache, start):
+            raise MrmendError(
+                f"'{folder}' already has a {name} of its own, or one that was edited. "
+                "Move it, or choose another folder."
+            )
+    marked = any((folder / name).exists() for name in (CACHE, RELEASED_RECORDS, "scans.tsv"))
+    if (folder / "nifti").exists() and not marked:
+        raise MrmendError(f"'{folder}' already has a nifti of its own. Choose another folder.")

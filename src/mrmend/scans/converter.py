@@ -1,42 +1,39 @@
 """Convert one acquisition to NIfTI, unless an earlier run already has."""
 
-import hashlib
 import logging
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict
+import tempfile
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 
-import numpy as np
-
-from mrmend.core.errors import UnusableScanError
-from mrmend.core.files import Record, read_json, write_json
-from mrmend.core.geometry import contiguous
+from mrmend.core.errors import PassingError, UnusableScanError, one_scan
+from mrmend.core.files import Record
 from mrmend.core.hashing import digest
 from mrmend.scans import dicom
 from mrmend.scans.adni_tables import tesla
-from mrmend.scans.formats import stem
-from mrmend.scans.identity import pseudonym
+from mrmend.scans.contents import check_is_mri
 from mrmend.scans.inventory import Image
-from mrmend.scans.io import read_scan, write_volume
-from mrmend.scans.listing import copy_out
+from mrmend.scans.nifti_store import NiftiStore, identify
+from mrmend.scans.pseudonyms import pseudonym
 from mrmend.scans.selection import Selection
+from mrmend.scans.single import read_files
 from mrmend.scans.volume import Volume
 
 logger = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
+REVISION = 2
 
 
 class Converter:
-    """Writes `nifti/<image id>.nii.gz` in `folder`, and a receipt that says what it was made from.
+    """Each outcome is a row of `scans.tsv`, with a `path`, or of `skipped.tsv`, with a `reason`.
 
-    Each outcome is a row of `scans.tsv`, which has a `path`, or of `skipped.tsv`, with a `reason`.
+    A failure that is `passing` is not cached.
     """
 
-    def __init__(self, folder: Path, selection: Selection) -> None:
-        self.folder, self.selection = folder, selection
+    def __init__(self, store: NiftiStore, selection: Selection, salt: bytes | None) -> None:
+        self.store, self.selection, self.salt = store, selection, salt
+        store.folder.mkdir(parents=True, exist_ok=True)
 
     def convert(self, acquisition: list[Image]) -> list[Record]:
         """Keep the first image that can be read, and skip the others."""
@@ -44,7 +41,7 @@ class Converter:
         kept: Image | None = None
         for image in acquisition:
             if kept is None:
-                results = self._outcomes(image)
+                results = _attempt(partial(self._results, image))
                 outcomes += [_row(image, result) for result in results]
                 kept = image if any("path" in result for result in results) else None
             elif kept.image_id == image.image_id:
@@ -54,36 +51,32 @@ class Converter:
                 outcomes.append({"source": image.source, "reason": reason})
         return outcomes
 
-    def _outcomes(self, image: Image) -> list[Record]:
-        receipt = self._receipt(image)
-        by_header = image.dicom and image.layout == "plain"
-        stamps = sorted((file.name, file.size, file.stamp) for file in image.files)
-        choices = by_header and (image.source, asdict(self.selection))
-        made_from = digest(FORMAT_VERSION, stamps, choices, length=20)
-        if receipt.exists() and (earlier := read_json(receipt))["made_from"] == made_from:
-            paths = [result["path"] for result in earlier["results"] if "path" in result]
-            if all((self.folder / path).exists() for path in paths):
-                return list(earlier["results"])
-        try:
-            results = self._series(image) if image.dicom else [self._volume(image)]
-        except UnusableScanError as error:
-            return [{"reason": str(error)}]
-        except (PermissionError, FileNotFoundError) as error:
-            if error.filename not in {file.path for file in image.files}:
-                raise  # Trouble with the output is no fault of this scan.
-            return [{"reason": f"it cannot be read: {error.strerror}"}]
-        if any("path" in result for result in results) or by_header:
-            write_json(receipt, {"made_from": made_from, "results": results})
+    def _results(self, image: Image) -> list[Record]:
+        cache, name = self.store.cache, f"{image.source} as {image.image_id}"
+        settings: list[object] = [REVISION, image.acquisition]
+        if image.dicom and image.layout == "plain":
+            names = [file.name for file in image.files]
+            settings += [names, asdict(self.selection), self.salt and self.salt.hex()]
+        key = cache.key(image.files, settings)
+        results = cache.get(name, key)
+        if results and all(self.store.holds(result) for result in results if "path" in result):
+            return list(results)
+        results = _attempt(partial(self._series if image.dicom else self._volume, image))
+        written = {result.get("path") for result in results}
+        for earlier in cache.last(name) or []:
+            if "path" in earlier and earlier["path"] not in written:
+                self.store.retire(earlier)
+        cache.confirm(key, image.files, settings)
+        if not any(result.get("passing") for result in results):
+            cache.put(name, key, results)
         return [{**result, "fresh": True} for result in results]
 
-    def _volume(self, image: Image) -> Record:
-        if not image.files[0].member:
-            return self._store(read_scan(image.files[0].path, image.source), image, image.image_id)
-        with self._scratch(image) as scratch:
-            for file in image.files:
-                copy = scratch / f"scan{file.name.removeprefix(stem(file.name)).lower()}"
-                copy_out(file, copy)
-            return self._store(read_scan(copy, image.source), image, image.image_id)
+    def _volume(self, image: Image) -> list[Record]:
+        def read(strict: bool) -> Volume:
+            scan = read_files(image.files, image.source, self.store.folder)
+            return replace(scan, acquisition=image.acquisition)
+
+        return [self._add(read, image, image.image_id)]
 
     def _series(self, image: Image) -> list[Record]:
         all_series, others = dicom.sort_series(image.files)
@@ -99,20 +92,24 @@ class Converter:
             if len(all_series) > 1:
                 image_id += f"_{first.series_number or 0}-{digest(first.series, length=6)}"
                 source = {"source": first.file.source}
-            try:
-                if reason := self._unwanted(image, first, image_id):
-                    raise UnusableScanError(reason)
-                with self._scratch(image) as scratch:
-                    nifti = dicom.to_nifti(dicom.whole_volume(series), scratch)
-                    result = self._store(read_scan(nifti, image.source), image, image_id)
-                result["field_strength"] = first.field_strength and tesla(first.field_strength)
-                result["pseudonym"] = (
-                    pseudonym(first.patient_id) if image.layout == "plain" else None
-                )
-            except UnusableScanError as error:
-                result = {"reason": str(error)}
+            (result,) = _attempt(partial(self._one_series, image, series, image_id))
             results.append(result | source)
         return results
+
+    def _one_series(self, image: Image, series: list[dicom.Slice], image_id: str) -> list[Record]:
+        def read(strict: bool) -> Volume:
+            with tempfile.TemporaryDirectory(prefix=".scratch-", dir=self.store.folder) as scratch:
+                return dicom.read_series(series, image.source, Path(scratch), strict)
+
+        first = series[0]
+        if reason := self._unwanted(image, first, image_id):
+            raise UnusableScanError(reason)
+        result = self._add(read, image, image_id)
+        if first.field_strength:
+            result["field_strength"] = tesla(first.field_strength)
+        if image.layout == "plain":
+            result["pseudonym"] = pseudonym(first.patient_id, self.salt)
+        return [result]
 
     def _unwanted(self, image: Image, first: dicom.Slice, image_id: str) -> str:
         if first.modality != "MR":
@@ -125,49 +122,36 @@ class Converter:
             return self.selection.by_name(image.source)
         return self.selection.by_description(first.description)
 
-    def _store(self, scan: Volume, image: Image, image_id: str) -> Record:
-        path = f"nifti/{image_id}.nii.gz"
-        self._receipt(image).unlink(missing_ok=True)  # It no longer describes what is there.
-        write_volume(self.folder / path, Volume(_compact(scan.voxels), scan.affine))
-        ras = scan.to_ras()
-        content = hashlib.sha256(repr(ras.voxels.shape).encode())
-        content.update(contiguous(ras.voxels).data)
-        logger.debug("Converted %s", image.source)
-        return {
-            "image_id": image_id,
-            "path": path,
-            "shape": "x".join(map(str, scan.voxels.shape)),
-            "voxel_mm": "x".join(f"{size:.4g}" for size in scan.spacing),
-            "checksum": content.hexdigest()[:20],
-            "key": digest(content.hexdigest(), np.round(ras.affine, 3).tolist()),
-        }
-
-    def _receipt(self, image: Image) -> Path:
-        return self.folder / ".receipts" / f"{image.image_id}.json"
-
-    @contextmanager
-    def _scratch(self, image: Image) -> Iterator[Path]:
-        """A folder named for the image, so that a rerun clears what a killed run left in it."""
-        scratch = self.folder / f".scratch-{image.image_id}"
-        shutil.rmtree(scratch, ignore_errors=True)
-        scratch.mkdir(parents=True)
+    def _add(self, read: Callable[[bool], Volume], image: Image, image_id: str) -> Record:
+        """A stored cohort keeps the scans that it has, even those that would be refused today."""
         try:
-            yield scratch
-        finally:
-            shutil.rmtree(scratch, ignore_errors=True)
+            scan = read(True)
+            check_is_mri(scan, scan.acquisition.get("Modality"))
+        except UnusableScanError as error:
+            if isinstance(error, PassingError) or image_id not in self.store.released:
+                raise
+            if identify(scan := read(False))["key"] != self.store.released[image_id]["key"]:
+                raise
+            logger.warning("%s stays in its stored cohort, although %s.", image.source, error)
+        logger.debug("Converted %s", image.source)
+        return self.store.add(scan, image_id)
+
+
+def _attempt(work: Callable[[], list[Record]]) -> list[Record]:
+    try:
+        with one_scan():
+            return work()
+    except UnusableScanError as error:
+        return [{"reason": str(error), "passing": isinstance(error, PassingError)}]
 
 
 def _row(image: Image, result: Record) -> Record:
     if "reason" in result:
-        return {"source": result.get("source", image.source), "reason": result["reason"]}
-    known = {key: value for key, value in result.items() if value is not None}
-    subject = image.subject if image.subject_is_certain else known.get("pseudonym", image.subject)
-    names = {key: getattr(image, key) for key in ("source", "description", "series_id")}
-    return {"subject": subject, **names, **image.facts, **known}
-
-
-def _compact(voxels: np.ndarray) -> np.ndarray:
-    """Whole numbers as int16, which halves the file and loses nothing."""
-    with np.errstate(invalid="ignore"):
-        integers = voxels.astype(np.int16)
-    return integers if np.array_equal(integers, voxels) else voxels
+        return {"source": image.source} | result
+    columns = ("subject", "subject_from", "guess", "source", "description", "series_id")
+    row = {key: getattr(image, key) for key in columns} | image.facts | result
+    if image.subject_from not in ("name", "scans.tsv"):  # It is the side of another name.
+        row.pop("hashed_split", None)
+    if (named := row.pop("pseudonym", None)) and image.subject_from == "name":
+        row |= named | {"subject_from": "patient id", "guess": ""}
+    return row

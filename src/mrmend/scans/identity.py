@@ -1,6 +1,5 @@
 """Whose scan a file is. This decides the split, so one person must not become two subjects."""
 
-import hashlib
 import re
 
 from mrmend.core.errors import MrmendError
@@ -20,7 +19,6 @@ _NOT_A_NAME = re.compile(
     r"|(?:19|20)\d\d-?[01]\d-?[0-3]\d)(?![^\W_])",
     re.IGNORECASE,
 )
-_PLACEHOLDER_ID = re.compile(r"(anon[a-z]*|sample|unknown|none|test|removed|patient|0*|x*)", re.I)
 
 
 def known_subject(path: str) -> str | None:
@@ -57,11 +55,3 @@ def subject_by_pattern(pattern: re.Pattern[str], source: str) -> str | None:
     if match is None:
         return None
     return match["subject" if "subject" in pattern.groupindex else min(1, pattern.groups)]
-
-
-def pseudonym(patient_id: str) -> str | None:
-    """A subject name for a DICOM patient id, by a hash that is slow to reverse by guessing."""
-    if _PLACEHOLDER_ID.fullmatch(patient_id.strip()):
-        return None
-    key = hashlib.pbkdf2_hmac("sha256", patient_id.strip().encode(), b"mrmend subject", 200_000)
-    return f"dicom-{key.hex()[:10]}"

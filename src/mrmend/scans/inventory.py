@@ -2,15 +2,16 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from mrmend.core.files import Record
 from mrmend.core.hashing import digest, slug
+from mrmend.core.inputs import File
 from mrmend.scans import formats
 from mrmend.scans.identity import ADNI_SUBJECT, guess_subject, known_subject
-from mrmend.scans.listing import File
 
 _ADNI_FOLDER = re.compile(
     rf"(?:^|/)(?P<subject>{ADNI_SUBJECT})/(?P<description>[^/]+)/(?P<acquired>[^/]+)"
@@ -23,6 +24,7 @@ _ADNI_NAME = re.compile(
 _BIDS_FOLDER = re.compile(
     r"(?:^|/)sub-[^/]+/(?:ses-[^/]+/)?(?:anat|func|dwi|fmap|perf|pet|mrs|meg|eeg|ieeg|micr)$"
 )
+_A_SERIES = 8  # Files.
 
 
 @dataclass
@@ -30,7 +32,8 @@ class Image:
     """One input: a volume, or a folder's DICOM files. With a `reason`, it is skipped.
 
     `layout` is `adni`, `bids`, `plain`, or `converted` for an earlier output of `mrmend convert`.
-    `facts` are further columns of `scans.tsv`.
+    `subject_from` says what gave its subject; if that is its `name`, the subject is only `guess`.
+    `facts` are further columns of `scans.tsv`, and `acquisition` is from its sidecars.
     """
 
     source: str
@@ -39,32 +42,43 @@ class Image:
     layout: str = "plain"
     image_id: str = ""
     subject: str = ""
-    subject_is_certain: bool = False
+    subject_from: str = "name"
+    guess: str = ""
     description: str = ""
     series_id: str = ""
     acquired: str = ""
     reason: str = ""
     facts: dict[str, Any] = field(default_factory=dict)
+    acquisition: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def from_record(cls, record: Record) -> "Image":
         return cls(**{**record, "files": [File(*file) for file in record["files"]]})
 
 
-def take_inventory(files: list[File], download: Path) -> list[Image]:
-    """One image for each volume, DICOM series and unreadable file. Companion files give none."""
+def take_inventory(
+    files: list[File], download: Path, is_slice: Callable[[File], bool] = lambda file: False
+) -> list[Image]:
+    """One image for each volume, DICOM series and unreadable file. Companion files give none.
+
+    `is_slice` is asked about the files whose names do not tell their format.
+    """
     root = download.absolute() if download.is_dir() else download.absolute().parent
     groups: dict[tuple[str, ...], Image] = {}
     folders: dict[str, Record] = {}
-    for file in files:
-        if formats.COMPANION_NAME.search(file.name) or formats.TABLE_SUFFIX.search(file.name):
+    kinds = [formats.kind_of(file.name) or ("dicom" if is_slice(file) else "") for file in files]
+    with_slices = Counter(
+        f.folder for f, kind in zip(files, kinds, strict=True) if kind == "dicom" and not f.problem
+    )
+    for file, kind in zip(files, kinds, strict=True):
+        if kind == "companion":
             continue
         if file.folder not in folders:  # The download may itself be a folder deep in ADNI's tree.
             folders[file.folder] = _matched(_ADNI_FOLDER, (root / file.folder).as_posix())
         adni = _adni_fields(file.name, folders[file.folder])
-        if formats.VOLUME_SUFFIX.search(file.name):
+        if kind == "volume":
             key: tuple[str, ...] = ("volume", formats.PAIR_SUFFIX.sub("", file.source))
-        elif formats.DICOM_NAME.search(file.name):
+        elif kind == "dicom" and not _may_be_a_folder(file, with_slices[file.folder]):
             # ADNI spreads one series over several zips.
             place = adni.get("image_id") or adni.get("series_id", "")
             key = ("dicom", adni["subject"], place) if adni else ("dicom", file.folder)
@@ -84,6 +98,14 @@ def take_inventory(files: list[File], download: Path) -> list[Image]:
     return images
 
 
+def _may_be_a_folder(file: File, slices_beside_it: int) -> bool:
+    """Neither a folder nor a slice needs an extension, and a dangling link does not say which."""
+    if file.problem.startswith("the folder"):
+        return True
+    dangling = file.problem.endswith("its target is missing")
+    return dangling and not formats.SURELY_DICOM.search(file.name) and slices_beside_it < _A_SERIES
+
+
 def _matched(pattern: re.Pattern[str], text: str) -> Record:
     match = pattern.search(text)
     return {key: value for key, value in match.groupdict().items() if value} if match else {}
@@ -101,18 +123,17 @@ def _image(file: File, kind: str, adni: Record, root: Path) -> Image:
     image = Image(source, [], dicom, **adni)
     name = formats.stem(file.name)
     if kind == "other":
-        nested = file.name.lower().endswith((".zip", ".tar", ".tgz", ".tar.gz", ".7z", ".rar"))
-        image.reason = (
-            "it is an archive that must be unpacked first"
-            if nested
-            else f"its format is not DICOM, {formats.VOLUME_FORMATS}"
-        )
+        other = f"its format is not DICOM, {formats.VOLUME_FORMATS}"
+        image.reason = formats.unreadable_format(file.name) or other
     elif adni:
-        image.layout, image.subject_is_certain = "adni", True
+        image.layout, image.subject_from = "adni", "id"
         image.image_id = image.image_id or image.series_id
     else:
         path = (file.folder or root.name) if dicom else formats.stem(file.source)
-        image.subject, image.subject_is_certain = guess_subject(path), bool(known_subject(path))
+        image.subject = guess_subject(path)
+        image.subject_from, image.guess = (
+            ("id", "") if known_subject(path) else ("name", image.subject)
+        )
         image.image_id = slug(name if not dicom and known_subject(name) else path)
         if not dicom and name.startswith("sub-") and _BIDS_FOLDER.search(f"{root}/{file.folder}"):
             image.layout = "bids"

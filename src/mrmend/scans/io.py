@@ -12,13 +12,17 @@ import nibabel
 import numpy as np
 from isal import igzip
 from isal.igzip_lib import IsalError
+from nibabel.arrayproxy import ArrayProxy
 from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
 
-from mrmend.core.errors import MrmendError, UnusableScanError
+from mrmend.core.errors import MrmendError, PassingError, UnusableScanError
 from mrmend.core.files import StrPath, atomic
 from mrmend.core.geometry import contiguous
-from mrmend.scans.formats import DANGLING_LINK, PAIR_SUFFIX, VOLUME_FORMATS, VOLUME_SUFFIX, stem
+from mrmend.core.memory import check_memory
+from mrmend.scans import formats
+from mrmend.scans.formats import PAIR_SUFFIX, VOLUME_FORMATS, VOLUME_SUFFIX, stem
+from mrmend.scans.listing import NO_PERMISSION, is_pointer, why_unreachable
 from mrmend.scans.volume import Volume
 
 logger = logging.getLogger(__name__)
@@ -30,6 +34,15 @@ MIN_SLICES = 8
 NIFTI_SUFFIX = re.compile(r"\.(nii|nii\.gz|NII|NII\.GZ)$")
 _TRAILER_BYTES = 2**20
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for metres and microns.
+_QUATERNION = ("quatern_b", "quatern_c", "quatern_d")
+_ROUNDING = 0.02  # Of a quaternion's squared length, if it was written with two decimals.
+# All that is kept of a header. Its texts and extensions may name the patient.
+_GRID_FIELDS = (
+    *("qform_code", *_QUATERNION, "qoffset_x", "qoffset_y", "qoffset_z", "pixdim", "xyzt_units"),
+    *("sform_code", "srow_x", "srow_y", "srow_z", "dim_info"),
+    *("slice_code", "slice_start", "slice_end", "slice_duration"),
+)
+REPAIRED = "repaired by mrmend"  # The one `description` that is written.
 _DAMAGE: tuple[Any, ...] = (
     ImageFileError,
     HeaderDataError,
@@ -44,19 +57,25 @@ _DAMAGE: tuple[Any, ...] = (
 def read_volume(path: StrPath) -> Volume:
     """Read a volume as float32, whatever its values. Its header is checked before its voxels."""
     try:
-        with _opened(Path(path)) as image, np.errstate(over="ignore", invalid="ignore"):
-            shape = checked_shape(image.shape)
-            affine = _checked_affine(image, shape)
-            if image.get_data_dtype().kind not in "iuf":
+        with _opened(Path(path)) as (header, data), np.errstate(over="ignore", invalid="ignore"):
+            shape, stored = checked_shape(header.get_data_shape()), header.get_data_dtype()
+            affine = _checked_affine(header, shape)
+            if stored.kind not in "iuf":
                 raise UnusableScanError("its voxels are complex or RGB, not intensities")
-            voxels = image.get_fdata(dtype=np.float32, caching="unchanged")
+            check_memory(math.prod(shape) * (stored.itemsize + 6))
+            voxels = np.asarray(data, dtype=np.float32).reshape(shape)
     except PermissionError:
-        raise UnusableScanError("there is no permission to read it") from None
+        raise PassingError(NO_PERMISSION) from None
     except _DAMAGE as error:
+        if getattr(error, "errno", None):  # The system failed, which says nothing of the file.
+            raise PassingError(why_unreachable(str(path), error)) from error
         cut_short = isinstance(error, EOFError) or str(error).startswith("Expected")
         cause = "truncated" if cut_short else "damaged, truncated or not what its extension says"
         raise UnusableScanError(f"the file is {cause}") from error
-    return Volume(voxels.reshape(shape), affine)
+    if not isinstance(header, nibabel.Nifti1Header):
+        return Volume(voxels, affine)
+    grid = {name: header[name].tolist() for name in _GRID_FIELDS}
+    return Volume(voxels, affine, grid, description=header["descrip"].item().decode("latin-1"))
 
 
 def read_scan(path: StrPath, name: str | None = None) -> Volume:
@@ -76,12 +95,16 @@ def read_scan(path: StrPath, name: str | None = None) -> Volume:
 
 
 def write_volume(path: StrPath, volume: Volume) -> None:
-    """Write NIfTI-1 atomically, under a fresh header that holds the grid and nothing else."""
+    """Write NIfTI-1 atomically, under a header that holds the grid and nothing personal."""
     voxels = volume.voxels.astype(np.uint8) if volume.voxels.dtype == bool else volume.voxels
-    image = nibabel.Nifti1Image(contiguous(voxels.T).T, volume.affine)
-    image.set_qform(volume.affine, code="scanner")
-    image.set_sform(volume.affine, code="scanner")
-    image.header.set_xyzt_units("mm")
+    image = nibabel.Nifti1Image(contiguous(voxels.T).T, None)
+    for name, value in volume.header.items():
+        image.header[name] = value
+    if not volume.header:
+        image.header.set_qform(volume.affine, code="scanner")
+        image.header.set_sform(volume.affine, code="scanner")
+        image.header.set_xyzt_units("mm")
+    image.header["descrip"] = REPAIRED if volume.description == REPAIRED else ""
     with atomic(path) as partial, partial.open("wb") as file:
         if _is_packed(partial):  # With no name or time inside, equal volumes give equal files.
             with igzip.IGzipFile("", "wb", 1, file, mtime=0) as packed:
@@ -114,28 +137,32 @@ def checked_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Any]:
-    if path.is_symlink() and not path.exists():
-        raise UnusableScanError(DANGLING_LINK)
-    if not path.is_file():
-        raise UnusableScanError("there is no such file")
+def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
+    """Gives the header, and the voxels as an array that is read when it is used."""
+    size = path.stat().st_size
     if not VOLUME_SUFFIX.search(path.name):
-        raise UnusableScanError(f"its extension is not that of {VOLUME_FORMATS}")
-    if path.stat().st_size == 0:
+        other = f"its extension is not that of {VOLUME_FORMATS}"
+        raise UnusableScanError(formats.unreadable_format(path.name) or other)
+    if not path.is_file():
+        raise UnusableScanError("it is not a regular file")
+    if size == 0:
         raise UnusableScanError("the file is empty")
+    if is_pointer(path):
+        raise UnusableScanError(formats.NOT_FETCHED)
     files = {"image": path}
     kinds: list[Any] = [nibabel.Nifti1Image, nibabel.Nifti2Image]
     if path.suffix.lower() in (".mgz", ".mgh"):
         kinds = [nibabel.MGHImage]
     elif PAIR_SUFFIX.search(path.name):
-        files, kinds = _pair(path), [nibabel.Nifti1Pair, nibabel.Nifti2Pair]
+        files, kinds = pair_of(path), [nibabel.Nifti1Pair, nibabel.Nifti2Pair]
     # nibabel.load would guess the case of the extension, and miss `scan.Nii.Gz`.
     with ExitStack() as stack:
         streams = {
             role: stack.enter_context(igzip.open(file) if _is_packed(file) else file.open("rb"))
             for role, file in files.items()
         }
-        start = streams.get("header", streams["image"]).read(540)
+        first = streams.get("header", streams["image"])
+        start = first.read(540)
         fits = [
             k for k in kinds if k is nibabel.MGHImage or k.header_class.may_contain_header(start)
         ]
@@ -143,8 +170,11 @@ def _opened(path: Path) -> Iterator[Any]:
             raise UnusableScanError("it is in Analyze format, whose header has no orientation")
         if not fits:
             raise ImageFileError
-        holders = {role: nibabel.FileHolder(fileobj=s) for role, s in streams.items()}
-        yield fits[0].from_file_map(holders, mmap=False)
+        first.seek(0)
+        header = fits[0].header_class.from_fileobj(first)
+        if isinstance(header, nibabel.Nifti1Header):
+            _normalise_quaternion(header)
+        yield header, ArrayProxy(streams["image"], header, mmap=False)
         streams["image"].read(_TRAILER_BYTES)  # gzip checks its checksum only at the very end.
 
 
@@ -152,7 +182,8 @@ def _is_packed(path: Path) -> bool:
     return path.suffix.lower() in (".gz", ".mgz")
 
 
-def _pair(path: Path) -> dict[str, Path]:
+def pair_of(path: Path) -> dict[str, Path]:
+    """The `header` and the `image` of a volume that has two files, from either of them."""
     halves = {
         role: other
         for role, suffix in (("header", ".hdr"), ("image", ".img"))
@@ -165,8 +196,16 @@ def _pair(path: Path) -> dict[str, Path]:
     return halves
 
 
-def _checked_affine(image: Any, shape: tuple[int, ...]) -> np.ndarray:
-    header, affine = image.header, np.array(image.affine, dtype=np.float64)
+def _normalise_quaternion(header: Any) -> None:
+    """A half turn that was rounded can be a little longer than 1, which nibabel refuses."""
+    squared = sum(float(header[name]) ** 2 for name in _QUATERNION)
+    if 1 + abs(header.quaternion_threshold) <= squared < 1 + _ROUNDING:
+        for name in _QUATERNION:
+            header[name] = float(header[name]) / math.sqrt(squared)
+
+
+def _checked_affine(header: Any, shape: tuple[int, ...]) -> np.ndarray:
+    affine = np.array(header.get_best_affine(), dtype=np.float64)
     if isinstance(header, nibabel.Nifti1Header):
         if not (header["sform_code"] or header["qform_code"]):
             raise UnusableScanError("its header has no orientation (qform and sform codes are 0)")

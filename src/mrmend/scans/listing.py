@@ -1,50 +1,41 @@
 """List the files of a download, those inside zips too, without opening any of them."""
 
 import os
-import shutil
 import stat
 import zipfile
-import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from functools import lru_cache
 from pathlib import Path
-from typing import IO, NamedTuple
 
-from mrmend.core.errors import MrmendError, UnusableScanError
-from mrmend.scans.formats import DANGLING_LINK
+from mrmend.core.errors import MrmendError
+from mrmend.core.inputs import ZIP_ERRORS, File
+from mrmend.scans.formats import NOT_FETCHED, POINTERS
 
-MAX_FILE_BYTES = 2**31 + 2**20  # The largest volume allowed, in float64, and a header.
-_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeDecodeError)
-
-
-class File(NamedTuple):
-    """`source` is its path in the download. `path` is where it, or the zip that holds it, lies."""
-
-    source: str
-    path: str
-    member: str = ""
-    size: int = 0
-    stamp: int = 0  # The time of change, or a member's CRC.
-    problem: str = ""
-
-    @property
-    def name(self) -> str:
-        return self.source.rpartition("/")[2]
-
-    @property
-    def folder(self) -> str:
-        return self.source.rpartition("/")[0]
+NO_PERMISSION = "there is no permission to read it"
 
 
 def list_files(download: Path, ignore: Iterable[Path] = ()) -> list[File]:
-    """Every file below `download`, but for hidden ones and those in the folders to `ignore`."""
-    if not download.exists():
+    """Every file below `download`, but for hidden ones and those in the folders to `ignore`.
+
+    A file or folder that cannot be read is listed too, with its `problem`.
+    """
+    if not os.path.lexists(download):
         raise MrmendError(f"There is no folder or file '{download}'.")
     if not download.is_dir():
-        return sorted(_entries(str(download.absolute()), download.name))
+        return sorted(_entries(str(download), download.name))
     ignored = {os.path.realpath(path) for path in ignore}
-    return sorted(_walk(str(download.absolute()), "", ignored))
+    return sorted(_walk(str(download), "", ignored))
+
+
+def why_unreachable(path: str, error: OSError) -> str:
+    """The cause of a failure to look at a path. It does not quote the path."""
+    if isinstance(error, PermissionError):
+        return NO_PERMISSION
+    if not isinstance(error, FileNotFoundError):
+        return f"it cannot be read: {error.strerror}"
+    if not Path(path).is_symlink():
+        return "there is no such file"
+    annexed = "annex/" in str(Path(path).readlink())
+    return f"it is a dangling link: {NOT_FETCHED if annexed else 'its target is missing'}"
 
 
 def _walk(folder: str, prefix: str, ignored: set[str]) -> Iterator[File]:
@@ -52,7 +43,8 @@ def _walk(folder: str, prefix: str, ignored: set[str]) -> Iterator[File]:
     try:
         entries = [entry for entry in os.scandir(folder) if not _hidden(entry.name)]
     except OSError as error:
-        yield File(prefix or ".", folder, problem=f"the folder cannot be read: {error.strerror}")
+        problem = f"the folder cannot be read: {error.strerror}"
+        yield File(prefix.rstrip("/") or ".", folder, problem=problem)
         return
     for entry in entries:
         if not os.path.isdir(entry.path):  # noqa: PTH112
@@ -64,23 +56,26 @@ def _walk(folder: str, prefix: str, ignored: set[str]) -> Iterator[File]:
 def _entries(path: str, source: str) -> Iterator[File]:
     try:
         status = os.stat(path)  # noqa: PTH116
-    except OSError:
-        yield File(source, path, problem=DANGLING_LINK)
+    except OSError as error:
+        yield File(source, path, problem=why_unreachable(path, error))
         return
     if not stat.S_ISREG(status.st_mode):
         yield File(source, path, problem="it is not a regular file")
+    elif not os.access(path, os.R_OK):
+        yield File(source, path, problem=NO_PERMISSION)
     elif source.lower().endswith(".zip"):
         yield from _members(path, source)
     else:
-        yield File(source, path, "", status.st_size, status.st_mtime_ns)
+        yield File(source, path, "", status.st_size)
 
 
 def _members(path: str, source: str) -> Iterator[File]:
     try:
         with zipfile.ZipFile(path) as archive:
             members = archive.infolist()
-    except (*_ZIP_ERRORS, OSError):
-        yield File(source, path, problem="the zip is truncated or damaged: download it again")
+    except (*ZIP_ERRORS, OSError):
+        damaged = "the zip is truncated or damaged: download it again"
+        yield File(source, path, problem=NOT_FETCHED if is_pointer(Path(path)) else damaged)
         return
     for member in members:
         name = member.filename.replace("\\", "/").removeprefix("./")
@@ -88,36 +83,14 @@ def _members(path: str, source: str) -> Iterator[File]:
         if ".." in parts or name.startswith("/"):
             yield File(f"{source}/{name}", path, problem="unsafe path: it points outside its zip")
         elif parts[-1] and not any(map(_hidden, parts)):
-            yield File(f"{source}/{name}", path, member.filename, member.file_size, member.CRC)
+            yield File(f"{source}/{name}", path, member.filename, member.file_size)
+
+
+def is_pointer(path: Path) -> bool:
+    """Whether the file is the placeholder that git-annex or Git LFS keeps for its content."""
+    with path.open("rb") as file:
+        return file.read(32).startswith(POINTERS)
 
 
 def _hidden(name: str) -> bool:
     return name.startswith(".") or name == "__MACOSX"
-
-
-@contextmanager
-def opened(file: File) -> Iterator[IO[bytes]]:
-    """Open a file for reading, in its zip if it has one."""
-    if file.size > MAX_FILE_BYTES:
-        raise UnusableScanError(f"too large: the limit for one file is {MAX_FILE_BYTES:,} bytes")
-    try:
-        with (
-            _archive(file.path, Path(file.path).stat().st_mtime_ns).open(file.member)
-            if file.member
-            else Path(file.path).open("rb")
-        ) as stream:
-            yield stream
-    except _ZIP_ERRORS as error:
-        raise UnusableScanError(f"it cannot be unzipped ({error})") from error
-
-
-def copy_out(file: File, target: Path) -> None:
-    """Copy a file to `target`. A member's own name never decides where it is written."""
-    with opened(file) as stream, target.open("wb") as copy:
-        shutil.copyfileobj(stream, copy, 2**20)
-
-
-@lru_cache(maxsize=16)
-def _archive(path: str, changed: int) -> zipfile.ZipFile:
-    """Zips stay open, since reading a directory of 100,000 members for each would be quadratic."""
-    return zipfile.ZipFile(path)

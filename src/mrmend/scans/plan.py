@@ -1,21 +1,24 @@
 """From a download and the user's settings to the acquisitions that are to be converted."""
 
-import json
 import logging
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from mrmend.core.errors import MrmendError, UnusableScanError
 from mrmend.core.files import Record, StrPath, read_json, write_json
 from mrmend.core.hashing import shard_of
+from mrmend.core.inputs import File
 from mrmend.scans.adni_tables import IMAGE_ID_HEADINGS, apply_adni_tables, tesla
-from mrmend.scans.formats import TABLE_SUFFIX, stem
+from mrmend.scans.formats import TABLE_SUFFIX
 from mrmend.scans.inventory import Image, take_inventory
-from mrmend.scans.listing import File, list_files, opened
+from mrmend.scans.listing import list_files
 from mrmend.scans.sample_sheet import apply_earlier_conversion, apply_pattern, apply_sample_sheet
 from mrmend.scans.selection import Selection, id_key, select
 from mrmend.scans.sheets import read_rows
+from mrmend.scans.sidecars import Sidecars, acquisition_facts, read_sidecars
+from mrmend.scans.single import is_slice
 
 logger = logging.getLogger(__name__)
 
@@ -38,17 +41,18 @@ class Plan:
 def plan_conversion(download: Path, settings: Record, ignore: Iterable[Path] = ()) -> Plan:
     """`settings` has the config's `patterns`, `include`, `exclude` and the keys about subjects."""
     files = list_files(download, ignore)
-    images = take_inventory(files, download)
+    images = take_inventory(files, download, is_slice)
     apply_earlier_conversion(images, files)
     apply_adni_tables(images, files)
-    _apply_bids_sidecars(images, files)
     include = _image_ids(settings["include"]) if settings["include"] else None
     selection = Selection(settings["patterns"], include, _image_ids(settings["exclude"]))
     acquisitions = select(images, selection)
+    _apply_sidecars([image for image in images if not (image.reason or image.dicom)], files)
     if settings["subject_pattern"]:
         apply_pattern(images, settings["subject_pattern"])
     if settings["sample_sheet"]:
-        apply_sample_sheet(images, Path(settings["sample_sheet"]), download.absolute())
+        sheet = Path(settings["sample_sheet"])
+        apply_sample_sheet(images, sheet, download.absolute(), settings["sheet_split"])
     present = {id_key(image.image_id) for image in images}
     for key, ids in (("include", include or []), ("exclude", selection.exclude)):
         if absent := [image_id for image_id in ids if id_key(image_id) not in present]:
@@ -87,15 +91,12 @@ def _image_ids(entries: list[str]) -> list[str]:
     return ids
 
 
-def _apply_bids_sidecars(images: list[Image], files: list[File]) -> None:
-    sidecars = {file.source: file for file in files if file.name.endswith("T1w.json")}
+def _apply_sidecars(images: list[Image], files: list[File]) -> None:
+    sidecars = Sidecars(files)
     for image in images:
-        root = image.source.partition("sub-")[0]
-        for name in (f"{root}T1w.json", f"{stem(image.source)}.json"):
-            if name in sidecars and not image.dicom:
-                try:
-                    with opened(sidecars[name]) as stream:
-                        strength = json.load(stream)["MagneticFieldStrength"]
-                    image.facts["field_strength"] = tesla(float(strength))
-                except (KeyError, TypeError, ValueError, OSError, UnusableScanError):
-                    logger.debug("%s gives no field strength", name)
+        try:
+            image.acquisition = acquisition_facts(read_sidecars(sidecars.of(image.files[0])))
+        except (UnusableScanError, OSError) as error:
+            logger.warning("%s goes without the facts of its acquisition: %s", image.source, error)
+        with suppress(KeyError, TypeError, ValueError, OverflowError):
+            image.facts["field_strength"] = tesla(float(image.acquisition["MagneticFieldStrength"]))

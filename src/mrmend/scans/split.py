@@ -8,6 +8,7 @@ from mrmend.core.errors import MrmendError
 from mrmend.core.files import Record, StrPath, read_manifests, write_json
 from mrmend.core.hashing import derive_seed
 from mrmend.scans.accounts import check_any_usable, count_line
+from mrmend.scans.visits import check_visits
 
 logger = logging.getLogger(__name__)
 
@@ -21,9 +22,21 @@ def side_of(subject: str) -> str:
 
 
 def split(scans: list[Record]) -> list[Record]:
-    """Add `scan` and `split` to each scan. Subjects that share an identical volume become one."""
-    person = _people(scans)
-    sides = {subject: side_of(subject) for subject in sorted(set(person.values()), key=_place)}
+    """Add `scan` and `split` to each scan. Subjects that share an identical volume become one.
+
+    A scan that already has a `split` keeps it, and so does the rest of its subject.
+    """
+    # A salted pseudonym must decide nothing, so its first volume stands in for it.
+    names = {scan["subject"]: scan["subject"] for scan in scans}
+    hashed = {subject: side_of(subject) for subject in names}
+    for scan in sorted(scans, key=lambda scan: scan["checksum"], reverse=True):
+        if scan.get("hashed_split"):
+            names[scan["subject"]] = f"dicom-{scan['checksum']}-{scan['image_id']}"
+            hashed[scan["subject"]] = scan["hashed_split"]
+    person = _people(scans, names)
+    stated = _stated(scans, person)
+    order = sorted(set(person.values()), key=lambda subject: _place(names[subject]))
+    sides = {subject: stated.get(subject, hashed[subject]) for subject in order}
     if len(sides) < len(SIDES):
         raise MrmendError(
             f"Training, validation and testing need 3 subjects, but there are {len(sides)}: "
@@ -32,12 +45,7 @@ def split(scans: list[Record]) -> list[Record]:
         )
     for side in reversed(SIDES):
         if side not in sides.values():
-            largest = Counter(sides.values()).most_common(1)[0][0]
-            moved = next(subject for subject in sides if sides[subject] == largest)
-            sides[moved] = side
-            logger.warning(
-                "The %s side was empty, so %s moved there from %s.", side, moved, largest
-            )
+            _fill(side, sides, stated)
     rows = [
         {**scan, "subject": person[scan["subject"]], "scan": scan["image_id"]} for scan in scans
     ]
@@ -45,18 +53,50 @@ def split(scans: list[Record]) -> list[Record]:
     return [{**row, "split": sides[row["subject"]]} for row in rows]
 
 
-def split_cohort(converted: Iterable[StrPath], download: StrPath, cohort: StrPath) -> None:
+def split_cohort(
+    converted: Iterable[StrPath], download: StrPath, stored: bool, cohort: StrPath
+) -> None:
+    """A cohort is `stored` if 0.3.0 or earlier split it."""
     outcomes = read_manifests(converted)
     check_any_usable(outcomes, download)
     logger.info("%s", count_line(outcomes))
-    write_json(cohort, split([row for row in outcomes if "path" in row]))
+    scans = [row for row in outcomes if "path" in row]
+    check_visits(scans, stored)
+    write_json(cohort, split(scans))
+
+
+def _stated(scans: list[Record], person: dict[str, str]) -> dict[str, str]:
+    stated: dict[str, str] = {}
+    for scan in scans:
+        subject, side = person[scan["subject"]], scan.get("split")
+        if side and stated.setdefault(subject, side) != side:
+            raise MrmendError(
+                f"The `split` column puts {subject} in {stated[subject]}, but {scan['source']}, "
+                f"which is of the same person, in {side}."
+            )
+    return stated
+
+
+def _fill(side: str, sides: dict[str, str], stated: dict[str, str]) -> None:
+    """Move one subject from the largest side. Of stated sides, only training gives any up."""
+    sizes = Counter(sides.values())
+    donors = [name for name, size in sizes.most_common() if size > 1]
+    moved = [s for donor in donors for s in sides if sides[s] == donor and s not in stated][:1]
+    if not moved and side == "validation" and "train" in donors:
+        moved = [s for s in sides if sides[s] == "train"][: max(1, round(sizes["train"] / 8))]
+    if not moved:
+        raise MrmendError(f"The `split` column leaves no subject for the {side} side.")
+    logger.warning(
+        "The %s side was empty, so %s moved there from %s.", side, ", ".join(moved), sides[moved[0]]
+    )
+    sides |= dict.fromkeys(moved, side)
 
 
 def _place(subject: str) -> float:
     return derive_seed("split", subject) / 2**60
 
 
-def _people(scans: list[Record]) -> dict[str, str]:
+def _people(scans: list[Record], names: dict[str, str]) -> dict[str, str]:
     """For each subject, the first name among those linked to it by a volume, or but for case."""
     leader = {scan["subject"]: scan["subject"] for scan in scans}
 
@@ -72,7 +112,8 @@ def _people(scans: list[Record]) -> dict[str, str]:
             ("a name", scan["subject"].casefold()),
         ):
             first, second = sorted(
-                map(find, (owners.setdefault(link, scan["subject"]), scan["subject"]))
+                map(find, (owners.setdefault(link, scan["subject"]), scan["subject"])),
+                key=names.__getitem__,
             )
             if first != second:
                 leader[second] = first

@@ -1,6 +1,7 @@
 """A 3D image with its place in the world."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from nibabel import affines, orientations
@@ -12,10 +13,18 @@ _RAS = orientations.axcodes2ornt("RAS")
 
 @dataclass(frozen=True)
 class Volume:
-    """`voxels` is `[i, j, k]`, and `affine` maps those indices to RAS millimetres."""
+    """`voxels` is `[i, j, k]`, and `affine` maps those indices to RAS millimetres.
+
+    A scan that was read from NIfTI or DICOM has the `header` fields that describe its grid, which
+    are written with any volume on that grid. One from DICOM also has its `acquisition`, in the
+    words of a BIDS sidecar. `description` is that of the NIfTI header.
+    """
 
     voxels: np.ndarray
     affine: np.ndarray
+    header: dict[str, Any] = field(default_factory=dict)
+    acquisition: dict[str, Any] = field(default_factory=dict)
+    description: str = ""
 
     @property
     def spacing(self) -> Spacing:
@@ -31,4 +40,4 @@ class Volume:
     def from_ras(self, voxels: np.ndarray) -> "Volume":
         """Put voxels that lie on the grid of `self.to_ras()` back on this volume's grid."""
         turn = orientations.ornt_transform(_RAS, orientations.io_orientation(self.affine))
-        return Volume(orientations.apply_orientation(voxels, turn), self.affine)
+        return replace(self, voxels=orientations.apply_orientation(voxels, turn))
