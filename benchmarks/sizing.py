@@ -18,9 +18,10 @@ from torch._subclasses import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from mrmend.core.config import read_config
 from mrmend.networks import attention
 from mrmend.study.models import models_of
-from mrmend.study.settings import read_config, resolve
+from mrmend.study.settings import resolve
 from mrmend.training import hardware
 from mrmend.training.objective import Batch
 from mrmend.training.recipe import Recipe

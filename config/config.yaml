@@ -18,10 +18,12 @@ device: auto          # or cpu, or cuda. `auto` takes the GPUs that are there; s
 gpus: 1               # a model; it must divide `training.accumulation`
 keep: all             # reconstructions; or only those that the `figures` show
 changed_code: stop    # when an upgrade changed a finished model's code; or keep, or retrain
+defaults: remembered  # a study keeps the defaults that it began with; `latest` takes today's
 
 include: []           # only these image ids, or those in these tables
 exclude: []           # never these
-sample_sheet: null    # a table with the columns `path` and `subject`
+sample_sheet: null    # a table with the columns `path` and `subject`, and perhaps `split`
+sheet_split: true     # follow that `split` column
 subject_pattern: null # a regular expression on each path, whose group is the subject
 
 demo_subjects: 20
@@ -46,7 +48,7 @@ tuning:               # under `tune`, and for any model that has no `learning_ra
 
 correct:              # `snakemake correct`, which is `mrmend correct` on all of `data`
   model: null         # a weights file; by default, those that come with mrmend
-  only: []            # the kinds of repair; by default, all but gamma
+  only: []            # the kinds of repair; by default, spike, ghosting and noise
   suffixes: [T1w]     # the images of a BIDS dataset
 
 kspace:               # `snakemake results/kspace.pdf`; see docs/kspace.md

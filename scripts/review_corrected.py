@@ -1,5 +1,8 @@
+from pathlib import Path
+
 from mrmend.core.job import job
-from mrmend.correction.batch import review_shards
+from mrmend.correction.batch import Batch
 
 with job(snakemake.log[0]):
-    review_shards(snakemake.input, snakemake.params.folder)
+    params = snakemake.params
+    Batch(Path(params.download), Path(params.folder), params.ignore).review()

@@ -11,4 +11,5 @@ with job(snakemake.log[0]):
         outputs.table[0],
         outputs.scans,
         outputs.skipped,
+        outputs.reasons,
     )

@@ -9,7 +9,8 @@ with job(snakemake.log[0]), using(snakemake.resources.get("gpu")) as processes:
         params.recipe,
         inputs.trials,
         inputs.conformed,
-        params.store,
+        params.stores[0],
         snakemake.output[0],
         processes,
+        params.stores[1:],
     )

@@ -11,7 +11,8 @@ with job(snakemake.log[0]), using(snakemake.resources.get("gpu")) as processes:
         rates,
         share,
         snakemake.input.conformed,
-        params.store,
+        params.stores[0],
         snakemake.output[0],
         processes,
+        params.stores[1:],
     )

@@ -2,12 +2,13 @@ import pytest
 import torch
 from support import small_recipe
 
+from mrmend.core.config import PIPELINE, read_config
 from mrmend.core.errors import MrmendError
 from mrmend.networks.art import Layer
 from mrmend.networks.attention import WindowAttention
 from mrmend.networks.registry import build
 from mrmend.study.models import models_of
-from mrmend.study.settings import PIPELINE, read_config, resolve
+from mrmend.study.settings import resolve
 
 
 def attention_by_definition(layer, tokens):

@@ -3,7 +3,7 @@ import tomllib
 import pytest
 from packaging.requirements import Requirement
 
-from mrmend.study.settings import PIPELINE, read_config
+from mrmend.core.config import PIPELINE, read_config
 
 PROJECT = tomllib.loads((PIPELINE / "pyproject.toml").read_text())["project"]
 NEEDED = {each.name: each.specifier for each in map(Requirement, PROJECT["dependencies"])}

@@ -3,11 +3,11 @@ import re
 import pytest
 
 from mrmend.artifacts import DEFAULTS
+from mrmend.core.config import PIPELINE, read_config
 from mrmend.core.errors import MrmendError
 from mrmend.networks import REGISTRY
-from mrmend.study import memory
 from mrmend.study.layout import Study
-from mrmend.study.settings import PIPELINE, read_config, resolve
+from mrmend.study.settings import resolve
 from mrmend.study.sources import source_digest
 
 
@@ -127,17 +127,15 @@ def test_editing_a_network_or_its_helper_changes_its_hash_but_a_comment_does_not
     for helper, comment in [("A = 1", ""), ("A = 1", '"""Words."""  # More.'), ("A = 22", "")]:
         (tmp_path / "own_helper.py").write_text(helper)
         (tmp_path / "own_net.py").write_text(f"{comment}\nimport torch\nfrom own_helper import A\n")
-        hashes.append(source_digest(["own_net:Net"]))
+        hashes.append(source_digest("own_net:Net"))
     assert hashes[0] == hashes[1] != hashes[2]
 
 
-def test_what_a_folder_remembers():
-    memory.remember(study := {"data": "/scans", "minutes": 5, "models": ["g2l"]})
-    assert memory.recall({}, from_file=False) == (study, study)
-    assert memory.recall({"steps": 9}, from_file=False)[0] == {
-        "data": "/scans",
-        "steps": 9,
-        "models": ["g2l"],
-    }
-    assert memory.recall({"draws": 2}, from_file=True)[0] == {"data": "/scans", "draws": 2}
-    assert memory.recall({"data": "demo"}, from_file=False) == ({"data": "demo"}, {})
+def test_every_python_gives_a_users_network_the_same_hash(tmp_path, monkeypatch):
+    """3.11, 3.12 and 3.13 each parse or print these lines differently."""
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "same_net.py").write_text(
+        "class Net:\n    def name(self, a, *, width=3):\n"
+        "        return f\"{a['x']:>{width}} {a!r}\", lambda: (yield), '', 0, None\n"
+    )
+    assert source_digest("same_net:Net") == "4652298302"

@@ -5,8 +5,8 @@ import re
 
 import pytest
 
+from mrmend.core.config import PIPELINE
 from mrmend.study.resources import on_attempt
-from mrmend.study.settings import PIPELINE
 
 
 def requests(output):

@@ -11,9 +11,9 @@ import yaml
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from mrmend.artifacts import NAMES
+from mrmend.core.config import PIPELINE
 from mrmend.evaluation.tables import read_table
 from mrmend.scans.io import read_volume
-from mrmend.study.settings import PIPELINE
 
 pytestmark = pytest.mark.xdist_group("demo")
 COLUMNS = (

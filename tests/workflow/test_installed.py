@@ -11,7 +11,7 @@ import pytest
 from hatchling.builders.wheel import WheelBuilder
 from support import read_tsv
 
-from mrmend.study.settings import PIPELINE
+from mrmend.core.config import PIPELINE
 
 pytestmark = pytest.mark.xdist_group("installed")
 TARGETS = ("results/figure6.pdf", "results/figure7.pdf")
@@ -76,15 +76,30 @@ def test_reinstalling_reruns_nothing(study, site):
     assert not study[1](*TARGETS)[1]
 
 
-def test_an_upgrade_that_changes_a_finished_model_stops_the_run(study, site):
-    (_, run), network = study, site / "mrmend/networks/unet.py"
-    network.write_text(network.read_text() + "\nUPGRADED = True\n")
-    output, jobs = run(*TARGETS, status=1)
-    assert ("finished models: unet" in output, "changed_code=keep" in output, jobs) == (
-        True,
-        True,
-        {},
+def revise(site, revisions):
+    registry = site / "mrmend/networks/registry.py"
+    registry.write_text(
+        f"{registry.read_text()}\nimport dataclasses\nREGISTRY['unet'] = "
+        f"dataclasses.replace(REGISTRY['unet'], revisions=Revisions({revisions}))\n"
     )
+
+
+def test_edited_code_reruns_nothing_until_a_revision_says_so(study, site):
+    (folder, run), network = study, site / "mrmend/networks/unet.py"
+    network.write_text(network.read_text() + "\nUPGRADED = True\n")
+    assert not run(*TARGETS)[1]
+    revise(site, "inference=99")
+    jobs = run("results/metrics.tsv")[1]
+    assert (jobs["train"], jobs["reconstruct"]) == (0, 1)
+    assert len(list(folder.glob("work/*/reconstructed/unet-*"))) == 2
+
+
+def test_an_upgrade_that_changes_a_finished_model_stops_the_run(study, site):
+    _, run = study
+    revise(site, "training=99")
+    output, jobs = run(*TARGETS, status=1)
+    assert "finished models: unet" in output
+    assert ("changed_code=keep" in output, jobs) == (True, {})
     assert run("-n", *TARGETS, "--config", "changed_code=retrain")[1]["train"] == 1
     output, _ = run("results/weights/unet-32-0.safetensors", "--config", "changed_code=keep")
     assert "already trained" in output

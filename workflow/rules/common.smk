@@ -5,6 +5,7 @@ from snakemake.utils import available_cpu_count
 
 from mrmend import __version__
 from mrmend.evaluation import UNCORRECTED
+from mrmend.scans.pseudonyms import SALT_FILE
 from mrmend.study import resources as needs
 from mrmend.study.layout import CORRECTED, OWN_FOLDERS
 from mrmend.study.machine import Machine
@@ -95,6 +96,16 @@ def all_conformed(wildcards):
 def trials_of(wildcards):
     model, size, _ = run_of(wildcards)
     return [study.manifest("tune", model, size)] if study.is_tuned(model) else []
+
+
+def model_stores(wildcards, output):
+    """Snakemake reruns no job for a change in a parameter that takes `output`."""
+    return study.model_stores(wildcards.model, int(wildcards.size))
+
+
+def download(wildcards, output):
+    """As above: a study may move. Its manifests are named for the files in the download."""
+    return study.download
 
 
 def of_runs(stage, runs, uncorrected_stage=None):

@@ -16,12 +16,12 @@ rule correct_scans:
         mem_mb=growing(8000),
         runtime=growing(120),
     params:
-        download=lambda wildcards: study.download,
+        download=download,
         settings=lambda wildcards: settings["correct"],
         ignore=OWN_FOLDERS,
         shards=study.shards,
         folder=lambda wildcards: CORRECTED,
-        made_from=lambda wildcards: [__version__, study.jobs],
+        made_from=lambda wildcards: [__version__, study.listing],
     script:
         "../../scripts/correct_scans.py"
 
@@ -31,8 +31,8 @@ rule review_corrected:
     input:
         study.corrected(),
     output:
-        page="<corrected>/review.html",
-        table="<corrected>/review.tsv",
+        page=update("<corrected>/review.html"),
+        table=update("<corrected>/review.tsv"),
     log:
         "<logs>/review_corrected.log",
     benchmark:
@@ -44,6 +44,8 @@ rule review_corrected:
         runtime=growing(30),
     params:
         folder=lambda wildcards, output: os.path.dirname(output.page),
+        download=download,
+        ignore=OWN_FOLDERS,
     script:
         "../../scripts/review_corrected.py"
 

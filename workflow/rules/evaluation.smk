@@ -48,7 +48,8 @@ rule tabulate_cohort:
     output:
         split=reported("results/split.tsv", "split", "Data", "Split"),
         scans="results/scans.tsv",
-        skipped=reported("results/skipped.tsv", "skipped", "Data", "Skipped inputs"),
+        skipped="results/skipped.tsv",
+        reasons=reported("results/tables/skipped.tsv", "skipped", "Data", "Skipped inputs"),
         table=table_files("cohort", "Data", "Cohort"),
     log:
         "<logs>/tabulate_cohort.log",

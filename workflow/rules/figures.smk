@@ -73,6 +73,7 @@ rule draw_masks:
     input:
         stripped=of_runs("strip", study.runs(LARGEST, first_repeat=True)),
         split="results/split.tsv",
+        trained=trainings(study.runs(LARGEST, first_repeat=True)),
     output:
         figure_files("masks", "Quality", "Brain masks"),
     log:
@@ -139,6 +140,7 @@ rule draw_curves:
     input:
         curves="results/curves.tsv",
         split="results/split.tsv",
+        trained=trainings(study.runs()),
     output:
         figure_files("curves", "Training", "Curves"),
     log:
@@ -162,6 +164,7 @@ rule draw_costs:
         training="results/tables/training.tsv",
         ranking="results/tables/ranking.tsv",
         split="results/split.tsv",
+        trained=trainings(study.runs()),
     output:
         figure_files("costs", "Training", "Quality against cost"),
     log:

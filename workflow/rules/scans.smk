@@ -58,8 +58,8 @@ rule find_scans:
         mem_mb=growing(4000),
         runtime=growing(30),
     params:
-        download=lambda wildcards: study.download,
-        selection=study.selection,
+        download=download,
+        selection=lambda wildcards, output: study.selection,
         ignore=OWN_FOLDERS,
     script:
         "../../scripts/find_scans.py"
@@ -84,6 +84,7 @@ rule convert_scans:
         runtime=growing(120),
     params:
         store=lambda wildcards: study.converted_store(),
+        salt_file=None if study.is_released else SALT_FILE,
     script:
         "../../scripts/convert_scans.py"
 
@@ -104,7 +105,8 @@ rule split_cohort:
         mem_mb=growing(1000),
         runtime=growing(10),
     params:
-        download=lambda wildcards: study.download,
+        download=download,
+        stored=study.is_released,
     script:
         "../../scripts/split_cohort.py"
 

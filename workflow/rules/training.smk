@@ -19,7 +19,7 @@ rule tune:
     params:
         recipe=lambda wildcards: study.recipe(*run_of(wildcards)),
         tuning=settings["tuning"],
-        store=lambda wildcards: study.model_store(wildcards.model, int(wildcards.size)),
+        stores=model_stores,
     script:
         "../../scripts/tune.py"
 
@@ -45,7 +45,7 @@ rule train:
         gpu=machine.gpus(settings["gpus"]),
     params:
         recipe=lambda wildcards: study.recipe(*run_of(wildcards)),
-        store=lambda wildcards: study.model_store(wildcards.model, int(wildcards.size)),
+        stores=model_stores,
     script:
         "../../scripts/train.py"
 

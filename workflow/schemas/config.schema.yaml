@@ -22,9 +22,11 @@ properties:
   gpus: *count
   keep: {type: string, enum: [all, figures]}
   changed_code: {type: string, enum: [stop, keep, retrain]}
+  defaults: {type: string, enum: [remembered, latest]}
   include: &texts {type: array, items: {type: string}}
   exclude: *texts
   sample_sheet: {type: [string, "null"]}
+  sheet_split: {type: boolean}
   subject_pattern: {type: [string, "null"], format: regex}
   demo_subjects: {type: integer, minimum: 3, maximum: 900}
   ixi_url: {type: string, pattern: "^https?://"}

@@ -10,6 +10,18 @@ from mrmend.networks.windows import check_sizes
 
 
 @dataclass(frozen=True)
+class Revisions:
+    """Raise `training` when a recipe gives other weights, which sets stored models aside; and
+    `inference` when given weights give other volumes, which sets their reconstructions aside.
+
+    Raise the defaults for a change that reaches every model. A golden test fails until you do.
+    """
+
+    training: int = 1
+    inference: int = 1
+
+
+@dataclass(frozen=True)
 class Entry:
     """A model's name in figures, its network, its objective, and a check of its sizes."""
 
@@ -17,6 +29,7 @@ class Entry:
     network: str
     objective: str = "supervised:Supervised"
     check: Callable[[int, Mapping[str, Any]], None] | None = None
+    revisions: Revisions = Revisions()
 
 
 REGISTRY = {

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from mrmend.core.cache import stamps_of
 from mrmend.core.files import Record
 from mrmend.core.hashing import digest
 from mrmend.scans.listing import list_files
@@ -22,7 +23,9 @@ class KspaceLayout:
         elif not self.given["T2"]:
             del self.sources["T2"]
         folders = [given for given in self.given.values() if given not in (None, "demo", "ixi")]
-        self.key = digest(self.settings, self.seed, [list_files(Path(f)) for f in folders])
+        self.key = digest(
+            self.settings, self.seed, [stamps_of(list_files(Path(f))) for f in folders]
+        )
 
     def cohort(self, contrast: str) -> list[str]:
         return [] if self.sources[contrast] else [f"{self.jobs}/cohort.json"]

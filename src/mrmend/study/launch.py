@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from mrmend.study.settings import PIPELINE
+from mrmend.core.config import PIPELINE
 
 
 def snakemake_command(arguments: list[str]) -> list[str]:

@@ -5,37 +5,63 @@ work/<cohort>/jobs-<hash of the download>/                  manifests: what Snak
 """
 
 import math
+import os
 from functools import cache, cached_property
 from pathlib import Path
 
+from mrmend.core.cache import stamps_of
 from mrmend.core.errors import MrmendError
 from mrmend.core.files import Record
 from mrmend.core.hashing import digest, slug
+from mrmend.core.inputs import File
 from mrmend.evaluation import UNCORRECTED
-from mrmend.scans.formats import TABLE_SUFFIX
+from mrmend.scans.formats import RELEASED_RECORDS, TABLE_SUFFIX
 from mrmend.scans.inventory import take_inventory
 from mrmend.scans.listing import list_files
 from mrmend.study.kspace import KspaceLayout
 from mrmend.study.models import models_of
+from mrmend.study.settings import with_paths
 
 # Raise a stage's number when its results change, and stored results of the old code are set aside.
-REVISIONS = {"demo": 1, "select": 1, "conform": 1, "corrupt": 1, "train": 1, "strip": 1, "score": 1}
+# The models have theirs in `mrmend.networks.registry`.
+REVISIONS = {"demo": 1, "select": 2, "conform": 1, "corrupt": 1, "strip": 1, "score": 1}
 OWN_FOLDERS = ("work", "results", "demo/work", "demo/results")
 CORRECTED = "results/corrected"
 _SCANS_A_SHARD, _MOST_SHARDS = 100, 32
 _IXI_SCANS = 581
-_SELECTION_KEYS = ("patterns", "include", "exclude", "sample_sheet", "subject_pattern")
+SELECTION_KEYS = (
+    "patterns",
+    "include",
+    "exclude",
+    "sample_sheet",
+    "sheet_split",
+    "subject_pattern",
+)
+
+
+def work_folder(data: str) -> str:
+    return f"work/{slug(Path(data).name)[:40]}-{digest(data)}"
+
+
+def is_released(work: str) -> bool:
+    """Whether 0.3.0 or earlier converted this cohort, which then keeps its subjects and sides."""
+    return Path(work, "scans", RELEASED_RECORDS).is_dir()
 
 
 class Study:
-    """Paths and parameters for the rules. `settings` are complete and valid."""
+    """Paths and parameters for the rules. `settings` are complete and valid.
 
-    def __init__(self, settings: Record) -> None:
+    `work` is the cohort's remembered folder. A job is given the `listing` of the run that began it.
+    """
+
+    def __init__(self, settings: Record, work: str | None = None, listing: str = "") -> None:
         self.settings, self.models = settings, models_of(settings)
         self.resolutions: list[int] = settings["resolutions"]
-        self.selection = {key: settings[key] for key in _SELECTION_KEYS}
+        self.selection = {key: settings[key] for key in SELECTION_KEYS}
         self.prunes: bool = settings["keep"] == "figures"
-        self.kept_stores: dict[tuple[str, int], str] = {}  # See `mrmend.study.upgrades`.
+        # Stores of equivalent code, and of other code whose weights are kept: see `upgrades`.
+        self.earlier_stores: dict[tuple[str, int], list[str]] = {}
+        self.kept_stores: dict[tuple[str, int], list[str]] = {}
         self.manifest = cache(self._manifest)
         data = settings["data"]
         files = []
@@ -49,15 +75,19 @@ class Study:
             folder = Path(data)
             files = list_files(folder, map(Path, OWN_FOLDERS))
             self.name, scans = folder.name, len(take_inventory(files, folder))
-            self.work = f"work/{slug(folder.name)[:40]}-{digest(data)}"
+            self.work = work or work_folder(data)
         self.fetched = data in ("demo", "ixi")
         self.download = f"{self.work}/download" if self.fetched else data
         self.shards = min(_MOST_SHARDS, max(1, math.ceil(scans / _SCANS_A_SHARD)))
-        listing = digest(REVISIONS["select"], files, self.selection, self._table_stamps())
-        self.jobs = f"{self.work}/jobs-{listing}"
+        self.is_released = is_released(self.work)
+        selection = with_paths(self.selection, os.path.basename)
+        self.listing = listing or digest(
+            REVISIONS["select"], stamps_of([*files, *self._tables()]), selection
+        )
+        self.jobs = f"{self.work}/jobs-{self.listing}"
         self.kspace = KspaceLayout(settings, self.work, self.jobs, self.name)
 
-    def _table_stamps(self) -> list[tuple[int, int]]:
+    def _tables(self) -> list[File]:
         lists = [*self.settings["include"], *self.settings["exclude"]]
         tables = [
             *filter(TABLE_SUFFIX.search, lists),
@@ -66,7 +96,7 @@ class Study:
         for table in tables:
             if not Path(table).is_file():
                 raise MrmendError(f"There is no table '{table}'.")
-        return [(Path(table).stat().st_size, Path(table).stat().st_mtime_ns) for table in tables]
+        return [File.at(table) for table in tables]
 
     # The hash of each stage covers its own settings and those of the stages before it.
 
@@ -78,12 +108,11 @@ class Study:
         return digest(REVISIONS["corrupt"], self.conform_key(size), settings)
 
     def train_key(self, model: str, size: int, repeat: int) -> str:
-        code, tuned = self.models[model].code, self.is_tuned(model)
         recipe = self.recipe(model, size, repeat) | (
-            {"learning_rate": self.settings["tuning"]} if tuned else {}
+            {"learning_rate": self.settings["tuning"]} if self.is_tuned(model) else {}
         )
-        code = self.kept_stores.get((model, size), code)
-        return digest(REVISIONS["train"], self.conform_key(size), code, recipe)
+        kept = self.kept_stores.get((model, size), [])
+        return digest(self.model_store(model, size), kept, recipe)
 
     @cached_property
     def mask_tag(self) -> str:
@@ -101,7 +130,9 @@ class Study:
         return f"{self.work}/scans"
 
     def reconstructed_store(self, model: str, size: int) -> str:
-        return f"{self.work}/reconstructed/{model}-{size}"
+        revision, source = self.models[model].revisions.inference, self.models[model].source
+        code = f"-{digest(revision, source)}" if source or revision > 1 else ""
+        return f"{self.work}/reconstructed/{model}-{size}{code}"
 
     def conformed_store(self, size: int) -> str:
         return f"{self.work}/conformed-{size}-{self.conform_key(size)}"
@@ -110,8 +141,15 @@ class Study:
         return f"{self.work}/corrupted-{size}-{self.corrupt_key(size)}"
 
     def model_store(self, model: str, size: int) -> str:
-        key = digest(REVISIONS["train"], self.conform_key(size), self.models[model].code)
-        return self.kept_stores.get((model, size), f"{self.work}/models/{model}-{size}-{key}")
+        code = (self.models[model].revisions.training, self.models[model].source)
+        return f"{self.work}/models/{model}-{size}-v{digest(self.conform_key(size), code)}"
+
+    def model_stores(self, model: str, size: int) -> list[str]:
+        """Where it is trained, and then where else it may be found."""
+        others = (
+            stores.get((model, size), []) for stores in (self.earlier_stores, self.kept_stores)
+        )
+        return [self.model_store(model, size), *(store for stores in others for store in stores)]
 
     # Manifests. A run is a model, a resolution and a repeat.
 
@@ -133,6 +171,7 @@ class Study:
         parts: list[object] = [self.conform_key(size)]
         if model != UNCORRECTED:
             parts.append(self.train_key(model, size, repeat))
+            parts += [] if stage in ("tune", "train") else [self.reconstructed_store(model, size)]
         scored = stage in ("score", "prune")
         if scored or stage in ("corrupt", "reconstruct", "strip"):
             parts += [self.corrupt_key(size), self.settings["draws"]]

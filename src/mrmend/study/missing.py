@@ -1,4 +1,4 @@
-"""Remove the manifests that list a deleted file, so that it is rebuilt when something needs it."""
+"""Remove the manifests that list a deleted file or a passing failure, so that they are redone."""
 
 import os
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ _FILE_KEYS = ("path", "clean", "head", "volume", "weights", "mask", "clean_mask"
 _STAGES = "convert conform corrupt reference train reconstruct strip kspace".split()  # noqa: SIM905
 
 
-def forget_missing(study: Study) -> None:
+def forget_missing(study: Study, failures: bool) -> None:
     """Each folder is listed once, which a network file system does far faster than many stats."""
 
     @cache
@@ -28,8 +28,10 @@ def forget_missing(study: Study) -> None:
         if str(manifest) in pruned:
             continue
         try:
-            values = (record.get(key) for record in read_json(manifest) for key in _FILE_KEYS)
-            if all(exists(value) for value in values if isinstance(value, str)):
+            records = read_json(manifest)
+            values = (record.get(key) for record in records for key in _FILE_KEYS)
+            retry = failures and any(record.get("passing") for record in records)
+            if not retry and all(exists(value) for value in values if isinstance(value, str)):
                 continue
         except FileNotFoundError:
             continue

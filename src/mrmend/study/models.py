@@ -3,11 +3,12 @@
 import re
 from dataclasses import asdict, dataclass
 
+from mrmend.core.config import packaged_config
 from mrmend.core.errors import MrmendError, unknown_choice
 from mrmend.core.files import Record
 from mrmend.evaluation import UNCORRECTED
-from mrmend.networks.registry import REGISTRY, network_path, objective_path
-from mrmend.study.settings import PIPELINE, at, merge, read_config
+from mrmend.networks.registry import REGISTRY, Entry, Revisions, objective_path
+from mrmend.study.settings import at, merge
 from mrmend.study.sources import source_digest
 from mrmend.training.recipe import Recipe
 
@@ -17,13 +18,21 @@ _RESERVED = ("class", "base", "label", "objective", *_OVERRIDES)
 
 @dataclass(frozen=True)
 class Model:
-    """`options` is its entry under `networks`. `code` hashes its network and objective."""
+    """`options` is its entry under `networks`. `source` hashes a user's own network."""
 
     name: str
     label: str
     network: str
     options: Record
-    code: str
+    source: str
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.network in REGISTRY
+
+    @property
+    def revisions(self) -> Revisions:
+        return REGISTRY.get(self.network, Entry).revisions
 
     def recipe(self, settings: Record, resolution: int, repeat: int) -> Record:
         options, training = at(self.options, resolution), at(settings["training"], resolution)
@@ -52,7 +61,7 @@ class Model:
 def models_of(settings: Record) -> dict[str, Model]:
     """The study's models, with every name, key and size checked."""
     networks = settings["networks"]
-    defaults = read_config(PIPELINE / "config" / "config.yaml")["networks"]
+    defaults = packaged_config()["networks"]
     entries = {name: _entry(name, networks, defaults) for name in networks}
     models = {}
     for name in settings["models"]:
@@ -60,8 +69,8 @@ def models_of(settings: Record) -> dict[str, Model]:
             raise unknown_choice("model", name, entries)
         network, options = entries[name]
         label = options.get("label") or (REGISTRY[name].label if name in REGISTRY else name)
-        code = source_digest([network_path(network), objective_path(network)])
-        models[name] = Model(name, label, network, options, code)
+        source = "" if network in REGISTRY else source_digest(network)
+        models[name] = Model(name, label, network, options, source)
         for resolution in settings["resolutions"]:
             if network in REGISTRY and (check := REGISTRY[network].check):
                 try:

@@ -2,20 +2,24 @@
 
 import os
 import platform
+import re
 import sys
 from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.metadata import distributions
 from pathlib import Path
+from typing import Any
 
 from mrmend import __version__
+from mrmend.core.config import read_config
 from mrmend.core.files import write_json
 from mrmend.core.machine import installed_gpus, processor
 from mrmend.study.layout import Study
 from mrmend.study.machine import Machine
-from mrmend.study.settings import read_config
 
 FOLDER = Path("results/provenance")
+_FOLDERS = re.compile(r"""(?<![^\s=,\['"])~?/(?:[^/=,\]'"]+/)*(?=[^/])""")
+_NOT_PATHS = ("patterns", "subject_pattern")
 
 
 def record(study: Study, machine: Machine, environments: list[str]) -> None:
@@ -35,9 +39,21 @@ def record(study: Study, machine: Machine, environments: list[str]) -> None:
             **asdict(machine),
         },
         "config": study.settings,
-        "model_code": {name: model.code for name, model in study.models.items()},
+        "model_code": {
+            name: {**asdict(model.revisions), "source": model.source or None}
+            for name, model in study.models.items()
+        },
         "python": platform.python_version(),
         "packages": dict(sorted(packages.items(), key=lambda item: str(item[0]).lower())),
         "conda": {Path(path).name: read_config(Path(path)) for path in environments},
     }
-    write_json(FOLDER / f"{now:%Y-%m-%dT%H-%M-%S}.json", content)
+    write_json(FOLDER / f"{now:%Y-%m-%dT%H-%M-%S}.json", _without_folders(content))
+
+
+def _without_folders(value: Any) -> Any:
+    """Results get shared, so of each absolute path only the last name is kept."""
+    if isinstance(value, dict):
+        return {k: v if k in _NOT_PATHS else _without_folders(v) for k, v in value.items()}
+    if isinstance(value, list):
+        return [_without_folders(item) for item in value]
+    return _FOLDERS.sub("…/", value) if isinstance(value, str) else value

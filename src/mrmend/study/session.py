@@ -10,13 +10,15 @@ from typing import Any
 from mrmend.core.errors import MrmendError
 from mrmend.core.files import read_manifests
 from mrmend.scans.accounts import count_line
-from mrmend.study import memory, provenance, recovery, upgrades
+from mrmend.scans.pseudonyms import SALT_FILE, make_salt
+from mrmend.study import provenance, recovery, upgrades
 from mrmend.study.layout import Study
 from mrmend.study.machine import Machine
+from mrmend.study.memory import MEMORY, Memory
 from mrmend.study.missing import forget_missing
-from mrmend.study.settings import INSTALLED, resolve
+from mrmend.study.settings import resolve
 
-_ONCE = ("changed_code", "retrain")
+_LISTING = "MRMEND_LISTING"
 
 
 class Session:
@@ -29,25 +31,29 @@ class Session:
         if os.getcwd() not in sys.path:  # noqa: PTH109
             sys.path.append(os.getcwd())  # noqa: PTH109  # A user's own network may lie here.
         try:
-            self.own, recalled = memory.recall(given, from_file)
+            self.memory = Memory.read()
+            self.own, recalled = self.memory.recall(given, from_file)
             if recalled and main:
                 settings = " ".join(f"{key}={json.dumps(value)}" for key, value in recalled.items())
                 shown = settings if len(settings) < 400 else f"{settings[:400]} ..."
-                _say(f"Continuing this folder's study, as remembered in {memory.MEMORY}: {shown}")
-            self.study = Study(resolve(self.own))
-            if INSTALLED and (kept := upgrades.settle(self.study)) and main:
+                _say(f"Continuing this folder's study, as remembered in {MEMORY}: {shown}")
+            cohort, listing = self.memory.cohort(self.own), "" if main else os.getenv(_LISTING, "")
+            self.study = Study(resolve(self.own, cohort["defaults"]), cohort["work"], listing)
+            if (kept := upgrades.settle(self.study)) and main:
                 _say(f"Keeping weights that earlier code trained, for: {', '.join(kept)}.")
         except MrmendError as error:
             sys.exit(f"Error: {error}")
         self.is_a_study = from_file or "data" in self.own or bool(recalled)
         if main:
-            self._alive = recovery.enter()
-            forget_missing(self.study)
+            os.environ[_LISTING] = self.study.listing
+            self._alive, alone = recovery.enter()
+            forget_missing(self.study, failures=alone)
 
     def start(self, machine: Machine, environments: list[str]) -> None:
-        """Only a real run is remembered, never a dry one. Leave to retrain holds for one run."""
+        """Only a real run is remembered, never a dry one."""
         if self.is_a_study:
-            memory.remember({k: v for k, v in self.own.items() if (k, v) != _ONCE})
+            self.memory.remember(self.own)
+        make_salt(Path(SALT_FILE))
         provenance.record(self.study, machine, environments)
 
     def finish(self) -> None:

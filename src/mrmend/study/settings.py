@@ -1,31 +1,16 @@
 """Merge the defaults, the demo's sizes and the user's settings."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-import yaml
-
+from mrmend.core.config import PIPELINE, packaged_config, read_config
 from mrmend.core.errors import MrmendError
 from mrmend.core.files import Record
 from mrmend.scans.formats import TABLE_SUFFIX
 from mrmend.study.schema import coerce, validate
 
-_PACKAGE = Path(__file__).resolve().parents[1]
-# A wheel carries the workflow inside the package; a checkout has it beside `src`.
-INSTALLED = (_PACKAGE / "pipeline").is_dir()
-PIPELINE = _PACKAGE / "pipeline" if INSTALLED else _PACKAGE.parents[1]
 BUILT_IN_COHORTS = ("demo", "ixi")
-
-
-def read_config(path: Path) -> Record:
-    try:
-        content = yaml.load(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-    except yaml.YAMLError as error:
-        raise MrmendError(f"'{path}' is not valid YAML: {error}") from error
-    if not isinstance(content, dict | None):
-        raise MrmendError(f"'{path}' must hold lines of the form `key: value`.")
-    return content or {}
 
 
 def schema() -> Record:
@@ -34,27 +19,36 @@ def schema() -> Record:
 
 def normalise(given: Mapping[str, Any]) -> Record:
     """The user's settings with their proper types, and with paths that work from any folder."""
-    settings = coerce(dict(given), schema())
+    return with_paths(coerce(dict(given), schema()), lambda p: str(Path(p).expanduser().resolve()))
+
+
+def with_paths(given: Mapping[str, Any], change: Callable[[str], str]) -> Record:
+    """The settings, with `change` applied to each path of the cohort."""
+    settings = dict(given)
     for key in ("data", "sample_sheet"):
         if isinstance(settings.get(key), str) and settings[key] not in ("", *BUILT_IN_COHORTS):
-            settings[key] = str(Path(settings[key]).expanduser().resolve())
+            settings[key] = change(settings[key])
     for key in ("include", "exclude"):
         if isinstance(settings.get(key), list):
-            settings[key] = [
-                str(Path(entry).expanduser().resolve())
-                if TABLE_SUFFIX.search(str(entry))
-                else entry
-                for entry in settings[key]
-            ]
-    return dict(settings)
+            settings[key] = [change(e) if TABLE_SUFFIX.search(str(e)) else e for e in settings[key]]
+    return settings
 
 
-def resolve(given: Mapping[str, Any]) -> Record:
-    """Complete, valid settings. The demo's sizes apply to the demo cohort alone."""
+def latest_defaults(data: object) -> Record:
+    """The demo's sizes apply to the demo cohort alone."""
+    defaults = merge(packaged_config(), packaged_config("demo") if data == "demo" else {})
+    return dict(coerce(defaults, schema()))
+
+
+def resolve(given: Mapping[str, Any], remembered: Mapping[str, Any] | None = None) -> Record:
+    """Complete, valid settings. The defaults that a study has `remembered` replace today's.
+
+    Only keys, and whole networks, that did not exist then come from today's.
+    """
     own = normalise(given)
-    settings = {"data": "demo"} | read_config(PIPELINE / "config" / "config.yaml")
-    if own.get("data", settings["data"]) == "demo":
-        settings = merge(settings, read_config(PIPELINE / "config" / "demo.yaml"))
+    settings: Record = {"data": "demo"} | latest_defaults(own.get("data", "demo"))
+    for key, value in (remembered or {}).items():
+        settings[key] = settings[key] | value if isinstance(value, dict) else value
     settings = normalise(merge(settings, own))
     if not settings["data"]:
         raise MrmendError("These settings need your scans. Add: --config data=FOLDER")

@@ -17,6 +17,7 @@ from torch.nn import Module
 from mrmend.core.errors import MrmendError
 from mrmend.core.files import Record, write_json
 from mrmend.core.logs import Ticker
+from mrmend.core.machine import inherited
 from mrmend.training import hardware, team
 from mrmend.training.feed import Feed
 from mrmend.training.objective import Batch, Sources
@@ -60,6 +61,7 @@ class Run:
         self.progress = Progress()
         self.best: dict[str, Tensor] = {}
         self._resume()
+        self.progress.fell_back |= self.device.type == "cpu" and bool(inherited().get("gpu_count"))
         objective, first = self.trainer.objective, self.progress.step * recipe.accumulation + rank
         self.batches: Iterator[Batch | Sources] = (
             self.feed.sources(first, processes)
@@ -191,6 +193,7 @@ class Run:
             "peak_memory_mb": progress.peak_memory_mb,
             "hardware": hardware.describe(self.device)
             + (f" × {self.processes}" if self.processes > 1 else ""),
+            "fell_back": progress.fell_back,
             "torch": torch.__version__,
             "precision": str(self.trainer.half or "float32").removeprefix("torch."),
             "best_step": best["step"] if best else None,

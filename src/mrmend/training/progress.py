@@ -21,6 +21,7 @@ class Progress:
     validations: int = 0
     failures_in_a_row: int = 0
     peak_memory_mb: float = 0.0
+    fell_back: bool = False  # Some steps ran on the CPU, although the run had GPUs.
     losses: list[float] = field(default_factory=list)
     curve: list[Record] = field(default_factory=list)
 

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from mrmend.core.files import Record, StrPath, read_json, read_manifests, write_
 from mrmend.core.hashing import digest
 from mrmend.core.locks import open_lock, take
 from mrmend.training.hardware import reuse_freed_memory
-from mrmend.training.loop import SUMMARY, WEIGHTS, Run
+from mrmend.training.loop import CHECKPOINT, SUMMARY, WEIGHTS, Run
 from mrmend.training.recipe import Recipe
 
 logger = logging.getLogger(__name__)
@@ -24,14 +24,18 @@ def trained(
     store: StrPath,
     start: str | None = None,
     processes: int = 1,
+    elsewhere: Sequence[StrPath] = (),
 ) -> Record:
     """The summary of a model, with the path of its `weights`. Trains it if the store lacks it.
 
-    Training begins from the weights file `start`, if one is given.
+    It is also looked for in the stores `elsewhere`. Training begins from the weights `start`.
     """
     scans = [scan for scan in scans if scan["split"] != "test"]
     identity = sorted((scan["split"], scan["scan"], scan["key"]) for scan in scans)
-    folder = Path(store, digest(asdict(recipe), identity, *filter(None, [start])))
+    key = digest(asdict(recipe), identity, *filter(None, [start]))
+    folders = [Path(each, key) for each in (store, *elsewhere)]
+    begun = (f for file in (WEIGHTS, CHECKPOINT) for f in folders if (f / file).exists())
+    folder = next(begun, folders[0])
     with open_lock(folder / ".lock") as lock:
         if not take(lock):  # A job can outlive the Snakemake that started it.
             logger.info("%s: waiting for any other process that trains it", name)
@@ -54,6 +58,7 @@ def tune(
     store: StrPath,
     manifest: StrPath,
     processes: int = 1,
+    elsewhere: Sequence[StrPath] = (),
 ) -> None:
     """Train for `share` of the budget at each learning rate, and record the validation scores."""
     recipe, scans, trials = Recipe(**settings), read_manifests(conformed), []
@@ -65,7 +70,7 @@ def tune(
     )
     for rate in rates:
         trial = replace(short, learning_rate=rate)
-        summary = trained(f"{model} at {rate:g}", trial, scans, store, processes=processes)
+        summary = trained(f"{model} at {rate:g}", trial, scans, store, None, processes, elsewhere)
         score = math.nan if summary["diverged"] else summary["validation_psnr"]
         trials.append({"learning_rate": rate, "validation_psnr": score, "steps": summary["steps"]})
     write_json(manifest, trials)
@@ -79,6 +84,7 @@ def train(
     store: StrPath,
     manifest: StrPath,
     processes: int = 1,
+    elsewhere: Sequence[StrPath] = (),
 ) -> None:
     """Train one model, at the best learning rate of its `trials` if it has any."""
     recipe, tried = Recipe(**settings), read_manifests(trials)
@@ -88,6 +94,6 @@ def train(
             raise MrmendError(f"'{model}' diverged at every learning rate in `tuning.rates`.")
         best = max(stable, key=lambda trial: trial["validation_psnr"])
         recipe = replace(recipe, learning_rate=best["learning_rate"])
-    summary = trained(model, recipe, read_manifests(conformed), store, processes=processes)
+    summary = trained(model, recipe, read_manifests(conformed), store, None, processes, elsewhere)
     identity = {"model": model, "resolution": recipe.resolution, "repeat": recipe.repeat}
     write_json(manifest, [{**identity, **summary, "trials": tried}])

@@ -14,13 +14,14 @@ import SimpleITK
 import torch
 
 from mrmend.artifacts.bias import exponents, polynomial
+from mrmend.core.cache import Cache
 from mrmend.core.files import Record, StrPath, read_json, read_manifests
-from mrmend.core.hashing import digest, slug
+from mrmend.core.hashing import slug
 from mrmend.core.head import head_mask, intensity_scale
 from mrmend.networks.mend.bias import ORDER
 from mrmend.networks.mend.overview import SIDE, VOXEL_MM, Overview
 from mrmend.scans.io import read_volume, write_volume
-from mrmend.scans.single import read_input
+from mrmend.scans.single import files_of, read_input
 from mrmend.scans.volume import Volume
 from mrmend.training.recipe import Recipe
 from mrmend.training.store import trained
@@ -75,8 +76,8 @@ def ship(
 
 def _flattened(path: Path, store: StrPath) -> str:
     """Store the scan in RAS order, bright tissue at 1, divided by a cubic fit of N4's field."""
-    stamp = digest(str(path), path.stat().st_size, path.stat().st_mtime_ns)
-    target = Path(store, "flattened", f"{slug(path.name)[:40]}-{stamp}.nii")
+    key = Cache(Path(store, "cache")).key(files_of(path))[:10]
+    target = Path(store, "flattened", f"{slug(path.name)[:40]}-{key}.nii")
     if not target.exists():
         scan = (read_volume(path) if path.suffix == ".nii" else read_input(path)).to_ras()
         voxels = np.ascontiguousarray(scan.voxels).clip(min=0)
