@@ -3,23 +3,22 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
-from mrmend import __version__
-from mrmend.core.errors import MrmendError, UnusableScanError
-from mrmend.core.files import Record, StrPath, read_json, read_manifests, write_json
-from mrmend.core.hashing import digest, shard_of
+from mrmend.core.cache import Cache
+from mrmend.core.errors import MrmendError, NotAScanError, PassingError, UnusableScanError, one_scan
+from mrmend.core.files import Record, StrPath, write_json
+from mrmend.core.hashing import shard_of
+from mrmend.core.locks import open_lock, take
 from mrmend.correction import bids, review, verdict
 from mrmend.correction.corrector import Corrector
 from mrmend.correction.jobs import Job, find_jobs, is_one_scan, one_job
-from mrmend.correction.pictures import draw
+from mrmend.correction.ledger import Ledger
+from mrmend.correction.result import Result, check_name, input_key
 from mrmend.scans.formats import stem
-from mrmend.scans.io import write_volume
-from mrmend.training.hardware import reuse_freed_memory
 
 logger = logging.getLogger(__name__)
-
-_PICTURES = ".review"
 
 
 def correct(
@@ -33,84 +32,161 @@ def correct(
     """Repair every scan of `source`, and return their reports, worst first.
 
     One scan that cannot be used raises `MrmendError`. In a batch, its report has the verdict
-    `failed` and a `reason`, and the others are done. Finished scans are not done again.
+    `failed` and a `reason`, and the others are done. Finished scans are not done again. Inputs
+    that are not head MRI have no report, and are named in the review.
     """
     source, output = Path(source), Path(output)
-    if not is_one_scan(source, output):
-        return Batch(source, output, Corrector(model, only), suffixes).run(participants)
-    if participants or suffixes:
-        raise MrmendError("--participant-label and --suffix need a BIDS dataset.")
-    job, corrector = one_job(source, output), Corrector(model, only)
-    page = output.with_name(f"{stem(output.name)}_review.html")
-    if page.exists() and (report := _finished(job, corrector)):
-        logger.info("%s is up to date.", output)
-        return [report]
+    if is_one_scan(source, output):
+        if participants or suffixes:
+            raise MrmendError("--participant-label and --suffix need a BIDS dataset.")
+        try:
+            with one_scan():
+                return [_correct_one(one_job(source, output), Corrector(model, only))]
+        except UnusableScanError as error:
+            raise UnusableScanError(f"Cannot use '{source}': {error}.") from error
+    corrector, batch = Corrector(model, only), Batch(source, output)
+    reports = batch.repair(batch.choose(suffixes or ["T1w"], participants), corrector)
+    batch.review()
+    scans = [report for report in reports if report["verdict"] != verdict.SKIPPED]
+    if not scans:
+        raise MrmendError(f"'{source}' holds no head MRI to repair.")
+    return verdict.worst_first(scans)
+
+
+def _correct_one(job: Job, corrector: Corrector) -> Record:
+    result, wanted = Result(job.output, Cache()), f"{stem(job.output.name)}_review.html"
+    check_name(job.output.with_name(wanted))
+    page = review.free_page(job.output.with_name(wanted))
+    result.check_is_free(replace_any_volume=True)
+    if page.exists() and result.report and result.is_current(job, corrector):
+        logger.info("%s is up to date.", job.output)
+        return result.report
     try:
-        report, picture = _repair(job, corrector, {})
+        with one_scan():
+            report = result.make(
+                job,
+                corrector,
+                lambda report, jpeg: review.write_page(page, [report], lambda _: jpeg),
+            )
     except UnusableScanError as error:
-        raise UnusableScanError(f"Cannot use '{source}': {error}.") from error
-    review.write_page(page, [report], lambda _: picture)
-    logger.info("Wrote %s: %s. See %s", output, review.summary(report), page)
-    return [report]
+        earlier = result.report or {}
+        if earlier.get("scan") == job.scan and earlier.get("input") != _content(job, result.cache):
+            result.withdraw(why := f"its scan now fails: {error}", remove=False)
+            review.write_page(page, [_row(job.scan, verdict.OUTDATED, why)], lambda _: b"")
+        raise
+    logger.info("Wrote %s: %s. See %s", job.output, review.summary(report), page)
+    return report
 
 
 class Batch:
-    def __init__(
-        self,
-        source: Path,
-        output: Path,
-        corrector: Corrector,
-        suffixes: list[str] | None = None,
-        ignore: Iterable[str] = (),
-    ) -> None:
-        self.source, self.output, self.corrector = source, output, corrector
-        self.jobs, self.is_bids = find_jobs(source, output, suffixes or ["T1w"], map(Path, ignore))
-        if self.is_bids:
-            bids.describe(source, output)
+    """The inputs of one folder, and the folder of their results."""
 
-    def run(self, participants: list[str] | None) -> list[Record]:
-        """The review also covers the participants that earlier runs finished."""
-        scans = [job.scan for job in self.jobs]
-        if participants and not self.is_bids:
+    def __init__(self, source: Path, output: Path, ignore: Iterable[str] = ()) -> None:
+        if output.exists() and (not output.is_dir() or output.samefile(source)):
+            raise MrmendError(f"The output '{output}' must be a folder, and not the input itself.")
+        self.source, self.output, self.ledger = source, output, Ledger(output)
+        self.jobs, self.is_bids = find_jobs(source, output, map(Path, ignore))
+        self.source_name = self.ledger.source_name(source)
+
+    def choose(self, suffixes: list[str], participants: list[str] | None = None) -> list[Job]:
+        jobs = [job for job in self.jobs if job.suffix in ("", *suffixes)]
+        if not jobs:
+            images = f"anat/*_{{{','.join(suffixes)}}} images"
+            what = images if self.is_bids else "NIfTI, MGH or DICOM scans"
+            raise MrmendError(f"'{self.source}' holds no {what}.")
+        if not participants:
+            return jobs
+        if not self.is_bids:
             raise MrmendError(f"--participant-label needs BIDS, but '{self.source}' is not.")
-        chosen = bids.of_participants(scans, participants) if participants else set(scans)
-        reports = self.repair([job for job in self.jobs if job.scan in chosen])
-        others = (_finished(job, self.corrector) for job in self.jobs if job.scan not in chosen)
-        write_review(self.output, [*reports, *filter(None, others)])
-        return verdict.worst_first(reports)
+        chosen = bids.of_participants([job.scan for job in jobs], participants)
+        return [job for job in jobs if job.scan in chosen]
 
-    def repair(self, jobs: list[Job]) -> list[Record]:
+    def repair(self, jobs: list[Job], corrector: Corrector) -> list[Record]:
+        if self.is_bids:
+            bids.describe(self.source, self.output)
+        self.ledger.adopt_results(self.source_name)
         reports = []
         for number, job in enumerate(jobs, start=1):
-            report = _finished(job, self.corrector)
-            if report and _picture(self.output, report).exists():
-                outcome = "already done"
-            else:
-                report = self._attempt(job)
-                outcome = review.summary(report)
+            report, fresh = self._attempt(job, corrector)
+            self.ledger.put(job.output, self.source_name, report)
             level = logging.ERROR if report["verdict"] == verdict.FAILED else logging.INFO
+            outcome = review.summary(report) if fresh else "already done"
             logger.log(level, "[%d/%d] %s: %s", number, len(jobs), job.scan, outcome)
             reports.append(report)
         return reports
 
-    def _attempt(self, job: Job) -> Record:
+    def review(self) -> None:
+        """Review what all runs have put into the folder, and withdraw what is no longer current."""
+
+        @cache
+        def jobs_in(name: str) -> dict[Path, Job]:
+            source = (self.output.resolve() / name).resolve()
+            if name != self.source_name and not source.exists():
+                return {}
+            jobs = self.jobs if name == self.source_name else find_jobs(source, self.output)[0]
+            return {job.output: job for job in jobs}
+
+        with open_lock(self.ledger.folder / "lock") as lock:
+            take(lock, wait=True)
+            checked = (
+                self._checked(path, source, report, jobs_in(source).get(path))
+                for path, source, report in self.ledger.entries()
+            )
+            reports = verdict.worst_first([report for report in checked if report])
+            page = review.write_review(self.output, reports, self.ledger.picture, self.ledger.cache)
+        counts = Counter(report["verdict"] for report in reports)
+        logger.info("%s. See %s", ", ".join(f"{n} {name}" for name, n in counts.items()), page)
+
+    def _attempt(self, job: Job, corrector: Corrector) -> tuple[Record, bool]:
+        """The job's report, and whether that is new."""
+        result = Result(job.output, self.ledger.cache)
         try:
-            if job.output.exists() and _report(job) is None:
-                raise UnusableScanError(f"'{job.output}' exists, and mrmend did not write it")
-            fields = bids.sidecar_fields(self.source, job.scan) if self.is_bids else {}
-            report, picture = _repair(job, self.corrector, fields)
+            with one_scan():
+                if job.skip:
+                    raise NotAScanError(job.skip)
+                if job.problem:
+                    raise UnusableScanError(job.problem)
+                result.check_is_free(replace_any_volume=False)
+                drawn = self.ledger.has_picture(job.output)
+                if drawn and result.report and result.is_current(job, corrector):
+                    return result.report, False
+                return result.make(
+                    job, corrector, lambda _, jpeg: self.ledger.save_picture(job.output, jpeg)
+                ), True
         except MrmendError as error:
-            return {"scan": job.scan, "verdict": verdict.FAILED, "reason": str(error)}
-        review.save_picture(_picture(self.output, report), picture)
-        return report
+            kind = verdict.SKIPPED if isinstance(error, NotAScanError) else verdict.FAILED
+            row: Record = _row(job.scan, kind, str(error)) | {
+                "passing": isinstance(error, PassingError)
+            }
+        if result.report:
+            content, earlier = _content(job, result.cache), result.report.get("input")
+            if (content and content == earlier) or result.withdraw(
+                f"its scan is now {kind}: {row['reason']}", remove=bool(content)
+            ):
+                row["reason"] += "; an earlier result is still in the output"
+        return row, True
 
-
-def write_review(output: Path, reports: list[Record]) -> None:
-    page = output / "review.html"
-    review.write_table(output / "review.tsv", reports, output)
-    review.write_page(page, reports, lambda report: review.load_picture(_picture(output, report)))
-    counts = Counter(report["verdict"] for report in verdict.worst_first(reports))
-    logger.info("%s. See %s", ", ".join(f"{n} {name}" for name, n in counts.items()), page)
+    def _checked(self, path: Path, source: str, report: Record, job: Job | None) -> Record | None:
+        """An entry of the ledger, as it holds today. None if nothing is left of it."""
+        result = Result(path, self.ledger.cache)
+        if job and report["verdict"] in (verdict.FAILED, verdict.SKIPPED):
+            return report
+        content = job and _content(job, result.cache)
+        if result.report and content and result.report.get("input", content) == content:
+            if not path.exists():
+                return _row(report["scan"], verdict.OUTDATED, "its result was deleted")
+            if "input" in result.report and "outdated" not in result.report:
+                return result.report
+            why = "it must be repaired again to be sure that it is of today's scan"
+        else:
+            why = f"its scan {'has changed' if content else 'cannot be read' if job else 'is gone'}"
+        changed = bool(content and result.report and result.report.get("input", content) != content)
+        if result.withdraw(why, remove=changed) or (job and (changed or path.exists())):
+            logger.warning("%s: the result is outdated, since %s.", report["scan"], why)
+            self.ledger.put(path, source, row := _row(report["scan"], verdict.OUTDATED, why))
+            return row
+        self.ledger.drop(path)
+        return None
 
 
 def correct_shard(
@@ -123,50 +199,18 @@ def correct_shard(
     manifest: StrPath,
 ) -> None:
     """The workflow's share of a batch. `settings` is the config's `correct`."""
-    corrector = Corrector(settings["model"], settings["only"])
-    batch = Batch(Path(source), Path(output), corrector, settings["suffixes"], ignore)
-    write_json(manifest, batch.repair([j for j in batch.jobs if shard_of(j.scan, shards) == shard]))
+    batch = Batch(Path(source), Path(output), ignore)
+    jobs = [j for j in batch.choose(settings["suffixes"]) if shard_of(j.scan, shards) == shard]
+    write_json(manifest, batch.repair(jobs, Corrector(settings["model"], settings["only"])))
 
 
-def review_shards(manifests: Iterable[StrPath], output: str) -> None:
-    write_review(Path(output), read_manifests(manifests))
+def _row(scan: str, kind: str, reason: str) -> Record:
+    return {"scan": scan, "verdict": kind, "reason": reason}
 
 
-def _picture(output: Path, report: Record) -> Path:
-    return output / _PICTURES / f"{digest(report['scan'], length=16)}.jpg"
-
-
-def _key(job: Job, corrector: Corrector) -> str:
-    files = [(file.source, file.size, file.stamp) for file in job.files]
-    return digest(files, corrector.identity["sha256"], corrector.repairs, __version__, length=16)
-
-
-def _report(job: Job) -> Record | None:
-    """The report in the job's sidecar, if mrmend wrote that."""
+def _content(job: Job, cache: Cache) -> str | None:
+    """The job's `input_key`; None if its files cannot be read."""
     try:
-        return dict(read_json(job.sidecar)["mrmend"]) | {"path": str(job.output)}
-    except (OSError, ValueError, KeyError, TypeError):
+        return input_key(job, cache)
+    except (UnusableScanError, OSError):
         return None
-
-
-def _finished(job: Job, corrector: Corrector) -> Record | None:
-    report = _report(job)
-    done = report and report.get("key") == _key(job, corrector) and job.output.exists()
-    return report if done else None
-
-
-def _repair(job: Job, corrector: Corrector, fields: Record) -> tuple[Record, bytes]:
-    """The volume is written last, so one that has a sidecar of the right key is finished."""
-    if job.sidecar.exists() and _report(job) is None:
-        raise MrmendError(f"'{job.sidecar}' is not mrmend's, and would be lost. Rename the output.")
-    if job.output.exists() and any(job.output.samefile(f.path) for f in job.files if not f.problem):
-        raise MrmendError(f"The output '{job.output}' is the input, which is never overwritten.")
-    reuse_freed_memory()
-    scan = job.read()
-    repaired, found = corrector(scan)
-    report = {"scan": job.scan, **found, "repairs_allowed": list(corrector.repairs)}
-    report |= {"weights": corrector.identity, "version": __version__, "key": _key(job, corrector)}
-    job.output.unlink(missing_ok=True)
-    write_json(job.sidecar, {**fields, "Description": review.summary(report), "mrmend": report})
-    write_volume(job.output, repaired)
-    return report | {"path": str(job.output)}, draw(scan, repaired, report["intensity_scale"])

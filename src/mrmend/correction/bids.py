@@ -1,17 +1,22 @@
 """Choose a BIDS dataset's anatomical images, and describe the results as BIDS derivatives."""
 
+import os
 import re
 from pathlib import Path
+from urllib.parse import quote
 
 from mrmend import __version__
 from mrmend.core.errors import MrmendError, unknown_choice
-from mrmend.core.files import Record, read_json, write_json, write_text
+from mrmend.core.files import Record, read_json, write_bytes, write_json
+from mrmend.core.inputs import File
 from mrmend.scans.formats import stem
-from mrmend.scans.listing import File
 
 DESCRIPTION = "dataset_description.json"
-_IMAGE = re.compile(r"sub-[^/]+/(ses-[^/]+/)?anat/sub-[^/]+_(?P<suffix>\w+)\.nii(\.gz)?")
+_ANATOMY = re.compile(r"sub-[^/]+/(ses-[^/]+/)?anat")
+_ABOVE_ANATOMY = re.compile(r"sub-[^/]+(/ses-[^/]+)?(/anat)?")
+_IMAGE = re.compile(r"_(?P<suffix>[A-Za-z0-9]+)\.[^/_]+$")
 _NOT_MAGNITUDE = re.compile(r"_part-(phase|real|imag)_")
+_IGNORED = (b"review*.html", b"review*.tsv")
 
 
 def is_dataset(files: list[File]) -> bool:
@@ -19,14 +24,18 @@ def is_dataset(files: list[File]) -> bool:
     return described and any(file.source.startswith("sub-") for file in files)
 
 
-def anatomical(files: list[File], suffixes: list[str]) -> list[File]:
-    return [
-        file
-        for file in files
-        if (match := _IMAGE.fullmatch(file.source))
-        and match["suffix"] in suffixes
-        and not _NOT_MAGNITUDE.search(file.name)
-    ]
+def suffix_of(source: str) -> str:
+    return match["suffix"] if (match := _IMAGE.search(source)) else ""
+
+
+def may_hold_anatomy(source: str) -> bool:
+    return bool(_ABOVE_ANATOMY.fullmatch(source))
+
+
+def why_left(file: File) -> str:
+    if not _ANATOMY.fullmatch(file.folder):
+        return "it is not in a subject's anat folder"
+    return "it is not a magnitude image" if _NOT_MAGNITUDE.search(file.name) else ""
 
 
 def derived_name(file: File) -> str:
@@ -45,34 +54,32 @@ def of_participants(scans: list[str], labels: list[str]) -> set[str]:
 
 
 def describe(source: Path, output: Path) -> None:
-    if (output / DESCRIPTION).exists():
-        makers = _metadata(output / DESCRIPTION).get("GeneratedBy") or [{}]
-        if makers[0].get("Name") != "mrmend":
-            raise MrmendError(f"'{output}' is another BIDS dataset. Choose a folder of its own.")
+    """Write the dataset's description and `.bidsignore`, and keep what a user has added to them."""
+    path, ours = output / DESCRIPTION, {"Name": "mrmend", "Version": __version__}
     description = {
         "Name": "mrmend: scans with their artifacts repaired",
         "BIDSVersion": "1.10.0",
         "DatasetType": "derivative",
-        "GeneratedBy": [{"Name": "mrmend", "Version": __version__}],
-        "DatasetLinks": {"raw": source.resolve().as_uri()},
     }
-    write_json(output / DESCRIPTION, description)
-    write_text(output / ".bidsignore", "review.html\nreview.tsv\n")
-
-
-def sidecar_fields(source: Path, scan: str) -> Record:
-    """The raw image's metadata, with what it inherits, and the fields that derivatives need."""
-    parts = set(stem(Path(scan).name).split("_"))
-    fields: Record = {}
-    for folder in reversed(Path(scan).parents):
-        for path in sorted((source / folder).glob(f"*{stem(scan).rpartition('_')[2]}.json")):
-            if set(path.stem.split("_")) <= parts:
-                fields |= _metadata(path)
-    return {"SkullStripped": False, **fields, "Sources": [f"bids:raw:{scan}"]}
-
-
-def _metadata(path: Path) -> Record:
     try:
-        return dict(read_json(path))
-    except (ValueError, TypeError) as error:
-        raise MrmendError(f"'{path}' is not a JSON object: {error}") from error
+        earlier: Record = dict(read_json(path)) if path.exists() else {"GeneratedBy": [ours]}
+        first, *others = earlier["GeneratedBy"]
+        links, is_ours = dict(earlier.get("DatasetLinks", {})), first["Name"] == "mrmend"
+    except (ValueError, TypeError, KeyError):
+        is_ours = False
+    if not is_ours:
+        raise MrmendError(f"'{output}' is another BIDS dataset. Choose a folder of its own.")
+    if not re.match(r"(?!file:)\w+:", str(links.get("raw"))):  # A user may have given a DOI.
+        links["raw"] = _link(source, output)
+    made = {"GeneratedBy": [first | ours, *others], "DatasetLinks": links}
+    write_json(path, description | earlier | made)
+    ignore = output / ".bidsignore"
+    lines = ignore.read_bytes().splitlines() if ignore.exists() else []
+    write_bytes(ignore, b"".join(line + b"\n" for line in dict.fromkeys([*lines, *_IGNORED])))
+
+
+def _link(source: Path, output: Path) -> str:
+    """A relative path; or, where that would spell out the folders of a machine, the name alone."""
+    relative = Path(os.path.relpath(source.resolve(), output.resolve()))
+    named = [part for part in relative.parts if part != ".."]
+    return quote(os.fsencode(relative if len(named) <= 2 else relative.name))

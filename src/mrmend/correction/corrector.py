@@ -7,21 +7,26 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from mrmend.artifacts.settings import NAMES, choose
+from mrmend.artifacts.settings import choose
 from mrmend.core.errors import MrmendError
 from mrmend.core.files import Record, StrPath
 from mrmend.core.geometry import contiguous
 from mrmend.core.head import intensity_scale
-from mrmend.correction import fixed_grid, verdict
+from mrmend.core.memory import check_memory
+from mrmend.correction import fixed_grid, outliers, verdict
+from mrmend.networks.mend import noise
 from mrmend.networks.mend.filters import box, pool
 from mrmend.networks.mend.model import Mend
 from mrmend.scans.volume import Volume
 from mrmend.training import hardware
 from mrmend.training.weights import SHIPPED, load_network, read_tensors
 
-# Another scanner's contrast is no artifact, so gamma is repaired only when it is asked for.
-DEFAULT_REPAIRS = tuple(name for name in NAMES if name != "gamma")
+# The others change some good scans for the worse, and are repaired only when they are asked for.
+DEFAULT_REPAIRS = ("spike", "noise", "ghosting")
+# Shading, blur and contrast cannot be told from a good scan's own, so they are not reported either.
+_REPORTED = (*DEFAULT_REPAIRS, "motion", "anisotropy")
 _MAKE_NEGATIVES = {"spike", "ghosting", "noise", "motion"}
+_BYTES_A_VOXEL = 50  # The most that any stage was measured to need.
 
 
 class Corrector:
@@ -53,26 +58,44 @@ class Corrector:
         """The repaired scan, and a report of its `artifacts` and `verdict`."""
         ras = scan.to_ras()
         fixed_grid.check_fit(self.about, ras, any_grid=self.judge is self.network)
+        check_memory(_BYTES_A_VOXEL * ras.voxels.size)
         voxels = torch.from_numpy(contiguous(ras.voxels).astype(np.float32))
+        aside = outliers.replace_hot_voxels(voxels)
         offset, scale = normalisation(voxels)
         volume = voxels.sub_(offset).div_(scale)
-        result, found = self._survey(volume, ras, {*DEFAULT_REPAIRS, *self.repairs})
-        if self.judge is not self.network:
-            result = fixed_grid.predict(self.network, self.about, volume, ras.spacing, self.device)
-            artifacts = verdict.remeasured(found, self._survey(result, ras, DEFAULT_REPAIRS)[1])
-        elif all(finding["name"] in self.repairs for finding in found):
-            artifacts = verdict.estimated(found, found)
-        else:  # What is left unrepaired must still be reported.
-            result, repaired = self._survey(volume, ras, self.repairs)
-            artifacts = verdict.estimated(found, repaired)
-        changed = not torch.equal(result, volume)
+        if (air := outliers.wild_air(volume)) is not None:
+            volume[air], aside = 0, air if aside is None else air | aside
+        result, artifacts = self._repair(volume, ras)
+        changed = result is not volume
         report = {"verdict": verdict.of(artifacts, changed), "changed": changed}
         report |= {"intensity_scale": scale, "artifacts": artifacts}
         if not changed:
             return scan, report
-        repaired_names = {name for name, entry in artifacts.items() if entry["repaired"]}
-        result = _within_bounds(result, volume, repaired_names)
-        return scan.from_ras(result.mul_(scale).add_(offset).numpy()), report
+        repaired = result.mul_(scale).add_(offset).numpy()
+        if aside is not None:
+            np.copyto(repaired, ras.voxels, where=aside.numpy())
+        return scan.from_ras(repaired), report
+
+    def _repair(self, volume: torch.Tensor, ras: Volume) -> tuple[torch.Tensor, Record]:
+        """The result, which is `volume` itself if nothing changed, and its `artifacts`."""
+        names = {*_REPORTED, *self.repairs}
+        if self.judge is self.network:
+            result, done = self._survey(volume, ras, self.repairs)
+            # An artifact that is left out shows best in the result, where no other hides it.
+            found = done + self._survey(result, ras, names - set(self.repairs))[1]
+            repaired = names = {finding["name"] for finding in done}
+        else:
+            result = fixed_grid.predict(self.network, self.about, volume, ras.spacing, self.device)
+            found, repaired = self._survey(volume, ras, names)[1], names
+        after = {f["name"]: f["severity"] for f in found if f["name"] not in repaired}
+        if torch.equal(result, volume):
+            return volume, verdict.compared(found, {f["name"]: f["severity"] for f in found}, set())
+        result = _within_bounds(result, volume, repaired & {f["name"] for f in found})
+        left = self._survey(result, ras, names - {"noise"})[1]
+        after |= {finding["name"]: finding["severity"] for finding in left}
+        if any(finding["name"] == "noise" for finding in found):
+            after["noise"] = noise.measure(result, ras.spacing)[0]
+        return result, verdict.compared(found, after, repaired)
 
     def _survey(
         self, volume: torch.Tensor, ras: Volume, names: Iterable[str]
@@ -87,8 +110,7 @@ def normalisation(voxels: torch.Tensor) -> tuple[float, float]:
     Noise and spikes lift the air too, but they leave some voxels near 0, and their local mean is
     not negative.
     """
-    step = max(1, round((voxels.numel() / 2**21) ** (1 / 3)))
-    sample, lowest = voxels[::step, ::step, ::step].numpy(), float(voxels.min())
+    sample, lowest = outliers.sample(voxels), float(voxels.min())
     span = float(np.percentile(sample, 99.9)) - lowest
     air = float(np.percentile(pool(voxels, [8] * 3).numpy(), 10))
     offset = lowest if lowest > 0.01 * span or air < -0.08 * span else 0.0

@@ -1,52 +1,43 @@
-"""Which scans an input holds, and where each one's result goes."""
+"""Which inputs a file or folder holds, and where each one's result goes."""
 
-import logging
 import re
-import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from mrmend.core.errors import MrmendError, UnusableScanError
+from mrmend.core.errors import MrmendError, UnusableScanError, one_scan
+from mrmend.core.inputs import File
 from mrmend.correction import bids
-from mrmend.scans.formats import DICOM_NAME, VOLUME_SUFFIX, stem
+from mrmend.scans import formats
+from mrmend.scans.formats import VOLUME_SUFFIX, stem
 from mrmend.scans.inventory import Image, take_inventory
-from mrmend.scans.io import NIFTI_SUFFIX, check_output, read_scan
-from mrmend.scans.listing import File, copy_out, list_files
-from mrmend.scans.single import is_series, read_series
-from mrmend.scans.volume import Volume
-
-logger = logging.getLogger(__name__)
-
-_SURELY_DICOM = re.compile(r"\.(dcm|dicom|ima)$", re.IGNORECASE)
+from mrmend.scans.io import NIFTI_SUFFIX, check_output
+from mrmend.scans.listing import list_files
+from mrmend.scans.sidecars import Sidecars
+from mrmend.scans.single import files_of, is_slice
 
 
 @dataclass(frozen=True)
 class Job:
-    """`scan` is its path within the input. With a `problem`, it is reported and not read."""
+    """`scan` is its path within the input, and never a DICOM file's name.
+
+    With a `problem` it fails unread; with a reason to `skip` it, it is named and left. `suffix` is
+    that of a BIDS image. `other_series` says why a DICOM series is not a T1.
+    """
 
     scan: str
     files: list[File]
     output: Path
-    dicom: bool = False
+    sidecars: list[File] = field(default_factory=list)
     problem: str = ""
+    skip: str = ""
+    suffix: str = ""
+    other_series: str | None = None
 
-    @property
-    def sidecar(self) -> Path:
-        return self.output.with_name(f"{stem(self.output.name)}.json")
 
-    def read(self) -> Volume:
-        if self.problem:
-            raise UnusableScanError(self.problem)
-        if self.dicom:
-            return read_series(self.files, self.scan)
-        if not self.files[0].member:
-            return read_scan(self.files[0].path, self.scan)
-        with tempfile.TemporaryDirectory() as scratch:
-            for file in self.files:
-                copy_out(file, Path(scratch, file.name))
-            return read_scan(Path(scratch, self.files[0].name), self.scan)
+def sidecar_of(output: Path) -> Path:
+    return output.with_name(f"{stem(output.name)}.json")
 
 
 def is_one_scan(source: Path, output: Path) -> bool:
@@ -56,86 +47,112 @@ def is_one_scan(source: Path, output: Path) -> bool:
 
 def one_job(source: Path, output: Path) -> Job:
     check_output(output, source)
-    if source.is_symlink() and not source.exists():
-        return Job(str(source), [File(source.name, str(source))], output)
-    files = list_files(source)
-    if not is_series(source):
-        return Job(str(source), files, output)
-    slices = [file for file in files if file.problem or DICOM_NAME.search(file.name)]
-    if not slices and any(VOLUME_SUFFIX.search(file.name) for file in files):
+    files, name = files_of(source), source.absolute().name
+    if not files and any(VOLUME_SUFFIX.search(file.name) for file in list_files(source)):
         raise MrmendError(f"'{source}' is a folder of scans, so the output must be a folder.")
-    return Job(str(source), slices, output, dicom=True)
+    if not VOLUME_SUFFIX.search(name):
+        return Job("DICOM series", files, output)
+    beside = sidecar_of(source)
+    there = beside.exists() or beside.is_symlink()
+    is_the_results = beside.resolve() == sidecar_of(output).resolve()
+    return Job(name, files, output, list_files(beside) if there and not is_the_results else [])
 
 
-def find_jobs(
-    source: Path, output: Path, suffixes: list[str], ignore: Iterable[Path]
-) -> tuple[list[Job], bool]:
+def find_jobs(source: Path, output: Path, ignore: Iterable[Path] = ()) -> tuple[list[Job], bool]:
     """The jobs, and whether they are of a BIDS dataset. A plain folder keeps its relative names."""
-    if output.exists() and (not output.is_dir() or output.samefile(source)):
-        raise MrmendError(f"The output '{output}' must be a folder, and not the input itself.")
     files = list_files(source, [output, *ignore])
     if is_bids := bids.is_dataset(files):
-        chosen = bids.anatomical(files, suffixes)
-        jobs = [
-            Job(f.source, [f], output / bids.derived_name(f), problem=f.problem) for f in chosen
-        ]
-        what = f"anat/*_{{{','.join(suffixes)}}} images"
+        raw = [file for file in files if file.source.startswith("sub-")]
+        jobs = [job for image in take_inventory(raw, source) for job in _bids_jobs(image, output)]
     else:
-        jobs = [
-            job for image in take_inventory(files, source) for job in _jobs(image, source, output)
-        ]
-        what = "NIfTI, MGH or DICOM scans"
-    if not jobs:
-        raise MrmendError(f"'{source}' holds no {what}.")
+        images = take_inventory(files, source, is_slice)
+        jobs = [job for image in images for job in _plain_jobs(image, source, output)]
+    sidecars, has_t1 = Sidecars(files), any(job.other_series == "" for job in jobs)
+    for index, job in enumerate(jobs):
+        if job.other_series and has_t1:
+            jobs[index] = replace(job, skip=job.skip or job.other_series)
+        elif VOLUME_SUFFIX.search(job.scan):
+            jobs[index] = replace(job, sidecars=sidecars.of(job.files[0]))
     return _apart(jobs), is_bids
 
 
-def _jobs(image: Image, source: Path, output: Path) -> Iterator[Job]:
+def _bids_jobs(image: Image, output: Path) -> Iterator[Job]:
     first = image.files[0]
+    job = Job(image.source, image.files, output / f"{image.source}.nii.gz", problem=_problem(image))
+    if suffix := bids.suffix_of(first.source):
+        if VOLUME_SUFFIX.search(first.name):
+            job = replace(job, output=output / bids.derived_name(first))
+        problem = job.problem or formats.unreadable_format(first.name)
+        yield replace(job, suffix=suffix, problem=problem, skip=bids.why_left(first))
+    elif first.problem and bids.may_hold_anatomy(first.source):
+        yield replace(job, scan=first.source, output=output / f"{first.source}.nii.gz")
+
+
+def _plain_jobs(image: Image, source: Path, output: Path) -> Iterator[Job]:
     name = source.resolve().name if image.source == "." else image.source
     name = re.sub(r"\.zip(?=/|$)", "", name, flags=re.IGNORECASE)
     target = output / (name if NIFTI_SUFFIX.search(name) else f"{stem(name)}.nii.gz")
-    problem = next((file.problem for file in image.files if file.problem), "")
-    if problem:
-        yield Job(image.source, image.files, output / f"{first.name}.nii.gz", problem=problem)
-    elif VOLUME_SUFFIX.search(first.name):
-        yield Job(image.source, image.files, target)
+    job = Job(image.source, image.files, target, problem=_problem(image))
+    if job.problem or VOLUME_SUFFIX.search(image.files[0].name):
+        yield job
     elif image.dicom:
-        yield from _series_jobs(image, target)
+        yield from _series_jobs(job)
+    elif name.lower().endswith(".dcm.gz"):
+        yield replace(job, scan=image.files[0].folder or ".", problem=image.reason)
+    elif problem := formats.unreadable_format(name):
+        yield replace(job, problem=problem)
     else:
-        logger.info("Ignoring %s: %s.", image.source, image.reason)
+        yield replace(job, skip=image.reason)
 
 
-def _series_jobs(image: Image, target: Path) -> Iterator[Job]:
+def _problem(image: Image) -> str:
+    return next((file.problem for file in image.files if file.problem), "")
+
+
+def _series_jobs(folder: Job) -> Iterator[Job]:
+    from mrmend.correction import series  # pydicom is slow to import, and most inputs are NIfTI.
     from mrmend.scans.dicom import sort_series
 
+    def part(label: str, ending: object) -> Job:
+        output = folder.output.with_name(f"{stem(folder.output.name)}_{ending}.nii.gz")
+        return replace(folder, scan=f"{folder.scan} ({label})", output=output)
+
     try:
-        series, others = sort_series(image.files)
-    except (UnusableScanError, OSError) as error:
-        yield Job(image.source, image.files, target, problem=str(error))
+        with one_scan():
+            all_series, others = sort_series(folder.files)
+    except UnusableScanError as error:
+        yield replace(folder, problem=str(error))
         return
-    if not series and any(_SURELY_DICOM.search(file.name) for file in others):
-        yield Job(image.source, others, target, problem="its DICOM files are damaged")
-    for slices in series:
-        job = Job(image.source, [each.file for each in slices], target, dicom=True)
-        if len(series) > 1:
-            number = slices[0].series_number
-            output = target.with_name(f"{stem(target.name)}_{number}.nii.gz")
-            job = replace(job, scan=f"{image.source} (series {number})", output=output)
-        yield job
+    if not all_series and any(formats.SURELY_DICOM.search(file.name) for file in others):
+        yield replace(folder, problem="its DICOM files are damaged, or hold no image")
+    elif others:
+        reason = f"{len(others)} of its files are not DICOM images, nor of another known format"
+        yield replace(part("other files", "other"), files=others, skip=reason)
+    for slices in all_series:
+        number = slices[0].series_number
+        yield replace(
+            part(f"series {number}", number) if len(all_series) > 1 else folder,
+            files=[each.file for each in slices],
+            skip=series.why_not_head_mri(slices),
+            other_series=series.why_not_t1(slices[0]),
+        )
 
 
 def _apart(jobs: list[Job]) -> list[Job]:
     """`a.nii`, `a.nii.gz` and `a.mgz` would share a sidecar, so all but the first are numbered."""
+
+    def place(job: Job) -> str:
+        return str(sidecar_of(job.output)).lower()
+
     uses: Counter[str] = Counter()
-    taken, result = {str(job.sidecar).lower() for job in jobs}, []
+    taken, result = set(map(place, jobs)), []
     for job in jobs:
-        key, base = str(job.sidecar).lower(), stem(job.output.name)
+        key, base = place(job), stem(job.output.name)
         uses[key] += 1
         number = uses[key]
-        while number > 1 and (number == uses[key] or str(job.sidecar).lower() in taken):
+        while number > 1 and (number == uses[key] or place(job) in taken):
             job = replace(job, output=job.output.with_name(f"{base}_{number}.nii.gz"))
             number += 1
-        taken.add(str(job.sidecar).lower())
+        taken.add(place(job))
         result.append(job)
     return result

@@ -1,16 +1,16 @@
-"""One picture a scan: before, after and what was removed, in three planes through the brain."""
+"""One picture a scan: before, after and what was removed, in three planes that show no face."""
 
 import io
 
 import numpy as np
 from PIL import Image
 
-from mrmend.core.head import head_centre, head_mask
+from mrmend.core.head import faceless_cuts, head_mask
 from mrmend.scans.volume import Volume
 
 PANEL = 256
 REMOVED_RANGE = 0.25
-_ROUGH_MM, _ABOVE_CENTRE_MM, _BESIDE_MIDLINE_MM = 6.0, 25.0, 12.0
+_ROUGH_MM = 6.0
 
 
 def draw(before: Volume, after: Volume, scale: float) -> bytes:
@@ -19,12 +19,11 @@ def draw(before: Volume, after: Volume, scale: float) -> bytes:
     spacing, shape = np.array(after.spacing), np.array(after.voxels.shape)
     steps = np.maximum(1, np.round(_ROUGH_MM / spacing)).astype(int)
     rough = np.array(after.voxels[:: steps[0], :: steps[1], :: steps[2]])
-    centre = head_centre(head_mask(rough, tuple(steps * spacing)), steps[2] * spacing[2]) * steps
-    centre += np.array([_BESIDE_MIDLINE_MM, 0, _ABOVE_CENTRE_MM]) / spacing
+    cuts = faceless_cuts(head_mask(rough, tuple(steps * spacing)), tuple(steps * spacing))
     black = float(np.percentile(rough, 2))
     sheet = Image.new("L", (3 * PANEL, 3 * PANEL))
-    for row, axis in enumerate((2, 1, 0)):
-        index = (slice(None),) * axis + (int(np.clip(centre[axis], 0, shape[axis] - 1)),)
+    for row, (axis, plane_number) in enumerate(cuts):
+        index = (slice(None),) * axis + (plane_number * int(steps[axis]),)
         old, new = ((volume.voxels[index] - black) / scale for volume in (before, after))
         extent = np.delete(shape * spacing, axis) * PANEL / (shape * spacing).max()
         width, height = np.maximum(1, extent.round()).astype(int).tolist()

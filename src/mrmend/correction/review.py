@@ -1,6 +1,8 @@
 """The review: one offline page and one table, with the worst scans first."""
 
 import base64
+import itertools
+import logging
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -8,20 +10,37 @@ from pathlib import Path
 import jinja2
 
 from mrmend.artifacts.settings import NAMES
-from mrmend.core.files import Record, atomic, write_text, write_tsv
+from mrmend.core.cache import Cache
+from mrmend.core.files import Record, as_tsv
+from mrmend.core.ownership import (
+    is_sealed_page,
+    may_replace_table,
+    write_own_table,
+    write_sealed_page,
+)
 from mrmend.correction import verdict
 from mrmend.correction.pictures import REMOVED_RANGE
+
+logger = logging.getLogger(__name__)
 
 MOST_PICTURES = 500
 _AXES = ("left–right", "back–front", "foot–head")
 _WHEN = ("before", "after")
+_COLUMNS = [
+    *("scan", "verdict"),
+    *(f"{name}_{when}" for name in ("total", *NAMES) for when in _WHEN),
+    *("output", "reason"),
+]
+_RELEASED_PAGE = (b"<title>mrmend review</title>", b"axial, coronal and sagittal")
 
 
 def summary(report: Record) -> str:
-    if report["verdict"] == verdict.FAILED:
-        return f"FAILED: {report['reason']}"
+    if "reason" in report:
+        failed = report["verdict"] == verdict.FAILED
+        return f"{'FAILED' if failed else report['verdict']}: {report['reason']}"
     found = [
-        f"{name} {entry['before']:.1%} → {entry['after']:.1%}"
+        f"{name} {entry['before']:.1%} → "
+        + (f"{entry['after']:.1%}" if entry["after"] else "not detected")
         if entry["repaired"]
         else f"{name} {entry['before']:.1%}, not repaired"
         for name, entry in report["artifacts"].items()
@@ -29,24 +48,51 @@ def summary(report: Record) -> str:
     return f"{report['verdict']} ({'; '.join(found) or 'no artifact found'})"
 
 
-def write_table(path: Path, reports: list[Record], folder: Path) -> None:
-    rows = []
-    for report in verdict.worst_first(reports):
-        row = {key: report.get(key) for key in ("scan", "verdict", "reason")}
-        if (artifacts := report.get("artifacts")) is not None:
-            row["output"] = os.path.relpath(report["path"], folder)
-            for when in _WHEN:
-                row[f"total_{when}"] = round(verdict.total(artifacts, when), 5)
-                row |= {f"{n}_{when}": round(artifacts.get(n, {}).get(when, 0), 5) for n in NAMES}
-        rows.append(row)
-    severities = [f"{name}_{when}" for name in ("total", *NAMES) for when in _WHEN]
-    write_tsv(path, ["scan", "verdict", *severities, "output", "reason"], rows)
+def write_review(
+    folder: Path, reports: list[Record], picture: Callable[[Path], bytes], cache: Cache
+) -> Path:
+    """Write the table and the page, beside any of the user's own. Gives the page's path."""
+    header = as_tsv(_COLUMNS, [])
+    table = _free(folder / "review.tsv", lambda path: may_replace_table(path, cache, header))
+    write_own_table(table, as_tsv(_COLUMNS, (_row(report, folder) for report in reports)), cache)
+    page = free_page(folder / "review.html")
+    write_page(page, reports, lambda report: picture(Path(report["path"])))
+    return page
+
+
+def free_page(wanted: Path) -> Path:
+    def is_ours(path: Path) -> bool:
+        if not path.is_file():
+            return not os.path.lexists(path)
+        content = path.read_bytes()
+        return is_sealed_page(content) or all(mark in content for mark in _RELEASED_PAGE)
+
+    return _free(wanted, is_ours)
+
+
+def _free(wanted: Path, may_replace: Callable[[Path], bool]) -> Path:
+    others = (wanted.with_stem(f"{wanted.stem}_{number}") for number in itertools.count(2))
+    path = next(filter(may_replace, itertools.chain([wanted], others)))
+    if path != wanted:
+        logger.warning("%s is not as mrmend wrote it, so it stays: see %s.", wanted, path.name)
+    return path
+
+
+def _row(report: Record, folder: Path) -> Record:
+    row = {key: report.get(key) for key in ("scan", "verdict", "reason")}
+    if (artifacts := report.get("artifacts")) is not None:
+        row["output"] = os.path.relpath(report["path"], folder)
+        for when in _WHEN:
+            row[f"total_{when}"] = round(verdict.total(artifacts, when), 5)
+            row |= {f"{n}_{when}": round(artifacts.get(n, {}).get(when, 0), 5) for n in NAMES}
+    return row
 
 
 def write_page(path: Path, reports: list[Record], picture: Callable[[Record], bytes]) -> None:
     loader = jinja2.PackageLoader("mrmend.correction", ".")
     pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     pages.filters |= {"percent": lambda share: f"{100 * share:.1f}", "described": _described}
+    pages.filters["severity"] = lambda share: f"{100 * share:.1f}" if share else "–"
     reports = verdict.worst_first(reports)
     found = {name for report in reports for name in report.get("artifacts", {})}
     page = pages.get_template("review.html").render(
@@ -56,16 +102,7 @@ def write_page(path: Path, reports: list[Record], picture: Callable[[Record], by
         most_pictures=MOST_PICTURES,
         removed_range=REMOVED_RANGE,
     )
-    write_text(path, page)
-
-
-def save_picture(path: Path, picture: bytes) -> None:
-    with atomic(path) as partial:
-        partial.write_bytes(picture)
-
-
-def load_picture(path: Path) -> bytes:
-    return path.read_bytes() if path.exists() else b""
+    write_sealed_page(path, page)
 
 
 def _described(entry: Record) -> str:

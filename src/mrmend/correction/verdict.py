@@ -1,42 +1,29 @@
 """How bad a scan was, how bad it still is, and the order in which to look at a study's scans.
 
-A severity is the estimated RMS error in the head, as a share of bright tissue.
+A severity is what a detector measures, as a share of bright tissue: see docs/correct.md.
 """
 
 import math
 
 from mrmend.core.files import Record
 
-UNCHANGED, IMPROVED, DEGRADED, FAILED = "unchanged", "improved", "still degraded", "failed"
+UNCHANGED, IMPROVED, DEGRADED = "unchanged", "improved", "still degraded"
+FAILED, OUTDATED, SKIPPED = "failed", "outdated", "skipped"
+_ORDER = (DEGRADED, FAILED, OUTDATED, IMPROVED, UNCHANGED, SKIPPED)
 _TOLERABLE = 0.02
 # No repair brings back what these destroyed, however much better the scan looks.
 _LASTING = ("motion", "anisotropy")
-_GIVEN = ("name", "severity", "remaining")
 
 
-def estimated(found: list[Record], repaired: list[Record]) -> Record:
-    """By artifact, from Mend's findings. An artifact that was not repaired keeps its severity.
-
-    A detector is easily fooled by its own network's repair. So `after` is not measured again: it is
-    the share of the error that this kind of repair is known to leave.
-    """
-    entries = {f["name"]: _entry(f, f["severity"], False) for f in found}
-    return entries | {f["name"]: _entry(f, f["remaining"], True) for f in repaired}
-
-
-def remeasured(before: list[Record], after: list[Record]) -> Record:
-    """By artifact, from Mend's findings in another network's input and output."""
-    left = {finding["name"]: finding["severity"] for finding in after}
-    entries = {f["name"]: _entry(f | {"severity": 0.0}, f["severity"], True) for f in after}
+def compared(before: list[Record], after: dict[str, float], repaired: set[str]) -> Record:
+    """By artifact, from Mend's findings in a scan, and the severities measured in its result."""
+    entries = {name: {"before": 0.0, "after": after[name], "repaired": True} for name in after}
     for finding in before:
-        least = finding["remaining"] if finding["name"] in _LASTING else 0.0
-        entries[finding["name"]] = _entry(finding, max(least, left.get(finding["name"], 0)), True)
+        name = finding["name"]
+        measured = {"before": finding["severity"], "after": after.get(name, 0.0)}
+        details = {k: v for k, v in finding.items() if k not in ("name", "severity", "remaining")}
+        entries[name] = measured | {"repaired": name in repaired} | details
     return entries
-
-
-def _entry(finding: Record, after: float, repaired: bool) -> Record:
-    parameters = {key: value for key, value in finding.items() if key not in _GIVEN}
-    return {"before": finding["severity"], "after": after, "repaired": repaired, **parameters}
 
 
 def total(artifacts: Record, when: str) -> float:
@@ -54,7 +41,7 @@ def worst_first(reports: list[Record]) -> list[Record]:
 
     def badness(report: Record) -> tuple[int, bool, float, str]:
         artifacts = report.get("artifacts", {})
-        rank = (DEGRADED, FAILED, IMPROVED, UNCHANGED).index(report["verdict"])
+        rank = _ORDER.index(report["verdict"])
         return rank, "motion" not in artifacts, -total(artifacts, "after"), report["scan"]
 
     return sorted(reports, key=badness)

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from mrmend.artifacts.bias import exponents, polynomial
 from mrmend.core.head import intensity_scale
+from mrmend.networks.mend import noise
 from mrmend.networks.mend.backbone import Backbone
 from mrmend.networks.mend.filters import box, pool
 from mrmend.networks.mend.overview import SIDE, Overview
@@ -79,7 +80,10 @@ class FieldReader(nn.Module):
 
 def repair(volume: Tensor, case: Case, reader: FieldReader) -> Repair | None:
     overview = Overview(volume, case.spacing)
-    cube = flat = overview.cube().clamp_(min=0)
+    cube = overview.cube().clamp_(min=0)
+    if case.native and "noise" not in case.found:
+        cube = _without_noise_floor(cube, volume, case)
+    flat = cube
     coefficients, line = torch.zeros(reader.basis.shape[1]), np.linspace(-1, 1, SIDE)
     for _ in range(_PASSES):
         coefficients[1:] += reader(flat[None].to(reader.basis))[0, 1:].cpu()
@@ -89,8 +93,8 @@ def repair(volume: Tensor, case: Case, reader: FieldReader) -> Repair | None:
     strength = float(spread.sqrt())
     # Weights for native scans train on far harder cases than they usually meet.
     doubt = float(reader.error) * (0.7 if case.native else 2)
-    noise = case.found.get("noise", {}).get("severity", 0.0)
-    if not strength > max(_WEAKEST[case.native], doubt) + noise / 2:
+    sigma = case.found.get("noise", {}).get("severity", 0.0)
+    if not strength > max(_WEAKEST[case.native], doubt) + sigma / 2:
         return None
     head = box(flat) > 0.15 * intensity_scale(flat.numpy())
     if _entropy(flat, head) >= _entropy(cube, head):
@@ -105,6 +109,19 @@ def repair(volume: Tensor, case: Case, reader: FieldReader) -> Repair | None:
         top = _LOSSY_TOP if any(name in case.found for name in _LOSSY) else 1.0
         restored *= top / intensity_scale(restored.numpy())
     return Repair(restored, 0.2, {"log_field_rms": strength})
+
+
+def _without_noise_floor(cube: Tensor, volume: Tensor, case: Case) -> Tensor:
+    """A magnitude's noise lifts air and dark tissue, which would be read as shading.
+
+    The mean of a Rician is about √(x² + 1.2 σ²) in dark tissue. In air it is 1.25 σ, and the root
+    would magnify what little it varies, so all from 2 σ down to that fades out.
+    """
+    sigma, rician = noise.measure(volume, case.spacing)
+    if not (rician and sigma):
+        return cube
+    tissue = ((cube / sigma - 1.25) / 0.75).clamp_(0, 1)
+    return (cube.square() - 1.2 * sigma**2).clamp_(min=0).sqrt_().mul_(tissue)
 
 
 def _entropy(cube: Tensor, head: Tensor) -> float:

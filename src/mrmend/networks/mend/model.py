@@ -80,7 +80,7 @@ class Mend(nn.Module):
         for name in (name for name in ORDER if name in only):
             repair = stages[name](current, case)
             if repair and repair.volume.isfinite().all():
-                case.found[name] = _finding(name, current, repair)
+                case.found[name] = _finding(name, current, repair, native)
                 current = repair.volume
         if case.found and not native:
             current = current.clamp(min=0)
@@ -102,12 +102,12 @@ class Mend(nn.Module):
         }
 
 
-def _finding(name: str, before: Tensor, repair: Repair) -> Record:
+def _finding(name: str, before: Tensor, repair: Repair, native: bool) -> Record:
     severity = repair.severity
     if severity is None:
         head = pool(repair.volume, [4] * 3) > 0.1
         change = rms(pool((before - repair.volume).square_(), [4] * 3)[head].sqrt_())
-        severity = change / math.sqrt(1 - repair.left**2)
+        severity = change if native else change / math.sqrt(1 - repair.left**2)
     return {
         "name": name,
         "severity": severity,

@@ -18,12 +18,31 @@ _RAYLEIGH_SD = math.sqrt(2 - math.pi / 2)
 
 def repair(volume: Tensor, case: Case, refiner: Refiner) -> Repair | None:
     sigma, rician = measure(volume, case.spacing) if case.noise is None else (case.noise, True)
+    if case.native and sigma >= _OWN_NOISE and case.noise is None:
+        sigma = min(sigma, in_calmest_tissue(volume))
     if sigma < (_OWN_NOISE if case.native or rician else _FAINTEST):
         return None
     name = "rician" if rician and refiner.knows("rician") else "noise"
     restored = refiner.restore(volume, Task(name, sigma, min(case.spacing)))
     details = {"std": sigma, "kind": "Rician" if rician else "Gaussian"}
     return Repair(restored, min(0.7, 0.12 / sigma**0.4), details, severity=sigma)
+
+
+def block_statistics(volume: Tensor) -> tuple[Tensor, Tensor]:
+    """For each block of 8³ voxels: the σ of white noise that would be as rough, and its mean."""
+    detail = volume
+    for axis in range(3):
+        even, odd = detail.narrow(axis, 0, detail.shape[axis] // 2 * 2).unfold(axis, 2, 2).unbind(3)
+        detail = even - odd
+    spread = pool(detail.abs_(), [4] * 3).flatten() * math.sqrt(math.pi / 16)
+    return spread, pool(volume, [8] * 3).flatten()
+
+
+def in_calmest_tissue(volume: Tensor) -> float:
+    """The most that σ can be, since noise spares no tissue. Air can be noisy for other reasons."""
+    spread, level = block_statistics(volume)
+    # Under pure noise, the calmest twentieth of blocks shows 0.85 σ.
+    return 1.3 * float(spread[level >= 0.5 * level.quantile(0.97)].quantile(0.05))
 
 
 def measure(volume: Tensor, spacing: Spacing, lifted: bool = False) -> tuple[float, bool]:
@@ -33,12 +52,7 @@ def measure(volume: Tensor, spacing: Spacing, lifted: bool = False) -> tuple[flo
     Their spread is taken in the darkest blocks of 8³ voxels that are not masked out. `lifted` says
     that those are air, however bright a spike has made them.
     """
-    detail = volume[: len(volume) // 2 * 2]
-    for axis in range(3):
-        even, odd = detail.narrow(axis, 0, detail.shape[axis] // 2 * 2).unfold(axis, 2, 2).unbind(3)
-        detail = even - odd
-    spread = pool(detail.abs_(), [4] * 3).flatten() * math.sqrt(math.pi / 16)
-    level = pool(volume, [8] * 3).flatten()
+    spread, level = block_statistics(volume)
     used = pool((volume[1::2, 1::2, 1::2] == 0).float(), [4] * 3).flatten() < 0.9
     if not used.any():
         return 0.0, True

@@ -23,6 +23,9 @@ TYPICAL_ERROR = 0.03
 _PATCHES = 24
 _FAINTEST_GHOSTS, _HEAD_OVER_AIR = 0.012, 2.8
 _SURE = 2.0  # The mean logit above which a scan counts as moved.
+# A user's scan needs more. Of 14 still scans from other scanners, a soft one has a logit of 2.0 and
+# an interpolated one ghosts of 0.017; 24 training heads with simulated motion have 3.5 or more.
+_NATIVE_SURE, _NATIVE_GHOSTS = 3.2, 0.03
 
 
 class Judge(nn.Module):
@@ -79,13 +82,17 @@ def repair(volume: Tensor, case: Case, judge: Judge, refiner: Refiner) -> Repair
     if not refiner.knows("ringing"):
         return None
     (_, (second, _), (ghosts, axis)) = sorted(ghosts_in_air(volume, case.spacing))
-    if ghosts > max(_FAINTEST_GHOSTS, 2 * second):
+    if ghosts > max(_FAINTEST_GHOSTS, 2 * second) and (
+        not case.native
+        or ghosts > _NATIVE_GHOSTS
+        or judge.examine(volume.movedim(axis, 2))[0] > _SURE
+    ):
         error, evidence = _HEAD_OVER_AIR * ghosts, {"ghosts_in_air": ghosts}
     elif (moved := moves.evident_axis(volume, case.spacing)) is not None:
         axis, error, evidence = moved, judge.examine(volume.movedim(moved, 2))[1], {}
     else:
         logit, error, axis = max((*judge.examine(volume.movedim(a, 2)), a) for a in range(3))
-        if logit < _SURE:
+        if logit < (_NATIVE_SURE if case.native else _SURE):
             return None
         evidence = {"logit": logit}
     told = Task("ringing", error, case.spacing[axis])

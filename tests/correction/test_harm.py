@@ -1,0 +1,51 @@
+"""A good scan is not made worse, and an oddity in one place spoils no other."""
+
+import numpy as np
+import pytest
+import torch
+
+from mrmend.core.head import intensity_scale
+from mrmend.networks.mend import noise
+from mrmend.scans.io import read_scan
+from mrmend.scans.volume import Volume
+
+
+def test_good_scans_of_other_scanners_come_back_as_they_were(real_data, corrector):
+    paths = [*real_data.glob("*_t1/*.nii.gz"), *real_data.glob("real_motion/sub*/*/*standard*.gz")]
+    assert len(paths) >= 14
+    for path in paths:
+        result, report = corrector(scan := read_scan(path))
+        assert (result is scan, report["artifacts"]) == (True, {}), path.name
+
+
+@pytest.mark.parametrize("value", [1e6, -1e6])
+def test_a_hot_voxel_changes_only_itself(corrector, noisy, value):
+    hot = noisy.voxels.copy()
+    hot[30, 40, 45] = value
+    result, plain = corrector(Volume(hot, noisy.affine))[0].voxels, corrector(noisy)[0].voxels
+    assert result[30, 40, 45] == value
+    assert np.count_nonzero(abs(result - plain) > 50) < 10
+
+
+def test_the_noisy_air_of_an_mp2rage_is_not_the_brains_noise(real_data, corrector):
+    scan = read_scan(real_data / "more_t1" / "aomic_philips_1mm_T1w.nii.gz")
+    voxels = scan.voxels.clip(0, top := np.percentile(scan.voxels, 99.5))
+    air = np.random.default_rng(0).uniform(0, top, voxels.shape).astype(np.float32)
+    _, report = corrector(Volume(np.where(voxels < 0.06 * top, air, voxels), scan.affine))
+    assert report["verdict"] == "unchanged"
+
+
+def test_noise_is_not_taken_for_shading(real_data, corrector):
+    for path in sorted((real_data / "ixi").iterdir())[:3]:
+        scan = read_scan(path).to_ras()
+        clean = scan.voxels / intensity_scale(scan.voxels)
+        real, imaginary = np.random.default_rng(0).normal(0, 0.05, (2, *clean.shape))
+        volume = torch.from_numpy(np.hypot(clean + real, imaginary))
+        assert corrector.network.repair(volume, scan.spacing, ["bias"], native=True)[1] == []
+
+
+def test_the_figure_after_a_repair_is_measured_on_the_result(corrector, noisy):
+    result, report = corrector(noisy)
+    volume = torch.from_numpy(result.voxels / report["intensity_scale"])
+    measured = noise.measure(volume, result.spacing)[0]
+    assert report["artifacts"]["noise"]["after"] == pytest.approx(measured, rel=0.01)
