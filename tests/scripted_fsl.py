@@ -13,6 +13,8 @@ assert os.path.exists(os.environ["FSLDIR"] + "/bin/bet2")
 act = os.environ.get("BET_ACT")
 if act == "silent" or " " in os.getcwd() + source + target or os.path.exists(source + ".gz"):
     sys.exit(0)
+if act == "warning":
+    print("warning: no such locale", file=sys.stderr)
 image = nibabel.load(source)
 voxels = image.get_fdata()
 assert nibabel.aff2axcodes(image.affine) == ("R", "A", "S")

@@ -53,3 +53,9 @@ def test_a_missing_or_partial_install_is_named(strip_with_fsl, tmp_path, monkeyp
     assert "imtest" in strip_with_fsl()[1]
     monkeypatch.setenv("PATH", str(tmp_path))
     assert "on PATH" in strip_with_fsl()[1]
+
+
+def test_a_warning_is_no_failure(strip_with_fsl, tmp_path, monkeypatch):
+    monkeypatch.setenv("BET_ACT", "warning")
+    assert strip_with_fsl()[0] == 0
+    assert read_volume(tmp_path / "mask.nii.gz").voxels.any()

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import shutil
 import tempfile
 from contextlib import chdir
@@ -9,11 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
-from mrmend.core.errors import MrmendError, UnusableScanError
+from mrmend.core.errors import MrmendError, PassingError, UnusableScanError
 from mrmend.scans.io import read_volume, write_volume
 from mrmend.scans.volume import Volume
 
 _HELPERS = ("bet2", "remove_ext", "imtest")
+_KILLED = re.compile(r"Return code: (-9|-15|137|143)\b|Killed|bad_alloc")
 
 
 def fsl_folder() -> Path:
@@ -36,7 +38,10 @@ def fsl_folder() -> Path:
 def brain_mask(scan: Volume, fraction: float) -> np.ndarray:
     environment = {"FSLDIR": str(fsl_folder())}
     os.environ["NIPYPE_NO_ET"] = "1"  # Or nipype reports its use to a server.
-    from nipype.interfaces.fsl import BET
+    from nipype.interfaces.fsl import BET, FSLCommand
+
+    class Bet(BET):
+        _run_interface = FSLCommand._run_interface  # BET's own takes a warning for a failure.
 
     for name in ("nipype", "nipype.interface"):
         logging.getLogger(name).setLevel(logging.ERROR)
@@ -44,16 +49,18 @@ def brain_mask(scan: Volume, fraction: float) -> np.ndarray:
     parent = tempfile.gettempdir() if " " not in tempfile.gettempdir() else "/tmp"
     with tempfile.TemporaryDirectory(prefix="bet", dir=parent) as scratch, chdir(scratch):
         write_volume("in.nii", scan)
-        bet = BET(in_file="in.nii", out_file="out.nii.gz", frac=fraction, mask=True)
+        bet = Bet(in_file="in.nii", out_file="out.nii.gz", frac=fraction, mask=True)
         bet.inputs.output_type = "NIFTI_GZ"
         bet.inputs.environ.update(environment)
         try:
-            bet.run()
+            said = bet.run().runtime.stderr
         except (RuntimeError, OSError) as error:
             detail = " ".join(str(error).split())[-300:]
-            raise UnusableScanError(f"FSL BET failed: {detail}") from error
+            kind = PassingError if _KILLED.search(detail) else UnusableScanError
+            raise kind(f"FSL BET failed: {detail}") from error
         if not Path("out_mask.nii.gz").exists():
-            raise UnusableScanError("FSL BET reported success, but wrote no mask")
+            detail = f": {' '.join(said.split())[-300:]}" if said else ""
+            raise UnusableScanError(f"FSL BET reported success, but wrote no mask{detail}")
         mask = read_volume("out_mask.nii.gz").voxels > 0
     if mask.shape != scan.voxels.shape:
         raise UnusableScanError("FSL BET's mask is not on the grid of its input")

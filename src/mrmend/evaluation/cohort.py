@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from mrmend.core.files import Record, StrPath, read_json, read_manifests, write_tsv
+from mrmend.core.files import Record, StrPath, read_json, read_manifests, write_text, write_tsv
 from mrmend.evaluation.tables import write_table
-from mrmend.scans.accounts import write_accounts
+from mrmend.scans.accounts import account_tables, kind_of_reason
 from mrmend.scans.split import SIDES
 
 _FACTS = {"field_strength": "Field strength", "processing": "Processing", "quality": "Quality"}
@@ -21,8 +21,14 @@ def write_cohort_tables(
     table: StrPath,
     scans: StrPath,
     skipped: StrPath,
+    reasons: StrPath,
 ) -> None:
-    write_accounts(read_manifests(converted), scans, skipped)
+    outcomes = read_manifests(converted)
+    for path, text in zip((scans, skipped), account_tables(outcomes), strict=True):
+        write_text(path, text)
+    kinds = Counter(kind_of_reason(row["reason"]) for row in outcomes if "reason" in row)
+    counted = ({"inputs": count, "reason": kind} for kind, count in kinds.most_common())
+    write_tsv(reasons, ("inputs", "reason"), counted)
     members = read_json(cohort)
     write_tsv(split, ("subject", "scan", "split"), members)
     rows = []

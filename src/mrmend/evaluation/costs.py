@@ -12,7 +12,7 @@ _RUN = ("model", "resolution", "repeat")
 _COLUMNS = (
     *(*_RUN, "parameters", "trained_parameters", "input_skip", "learning_rate", "steps", "samples"),
     *("seconds", "peak_memory_mb", "best_step", "validation_psnr", "still_improving", "diverged"),
-    *("precision", "hardware", "weights"),
+    *("precision", "hardware", "fell_back", "weights"),
 )
 
 

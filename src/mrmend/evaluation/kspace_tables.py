@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mrmend.core.files import StrPath, read_manifests, write_tsv
-from mrmend.evaluation.statistics import holm, subject_means, wilcoxon
+from mrmend.evaluation.statistics import holm, subject_means, too_few_note, wilcoxon
 from mrmend.evaluation.tables import mean_sd, number, write_table
 from mrmend.kspace import label
 
@@ -57,6 +57,6 @@ def shown(values: pd.DataFrame) -> pd.DataFrame:
 def caption(values: pd.DataFrame) -> str:
     return (
         "Mean ± SD over subjects, whose number is in parentheses. p is Wilcoxon's signed-rank test "
-        f"against {label(values.versus.iloc[0])}, with Holm's correction; under 6 subjects it "
-        "cannot fall below 0.05. Networks use the paper's plain recipe, unless another is named."
-    )
+        f"against {label(values.versus.iloc[0])}, with Holm's correction. Networks use the "
+        "paper's plain recipe, unless another is named."
+    ) + too_few_note(values.subjects.min(), values.method.nunique() - 1)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from mrmend.brainmask.strip import CROP_MM, LARGEST_BRAIN_ML, strip
-from mrmend.core.errors import MrmendError, UnusableScanError
+from mrmend.core.errors import MrmendError, PassingError, UnusableScanError
 from mrmend.core.files import Record, StrPath, read_json, read_manifests, write_json
 from mrmend.core.hashing import derive_seed
 from mrmend.core.head import lowest_plane
@@ -72,6 +72,8 @@ def _stored(scan: Record, path: str, engine: str, tag: str, noise: float = 0.0) 
             mask = strip(
                 volume, engine, lowest_plane(head.voxels, head.spacing[2], CROP_MM), largest
             )
+        except PassingError:
+            raise
         except UnusableScanError as error:
             logger.debug("BET failed on %s: %s", path, error)
             if is_reference or engine == "fsl":  # FSL also fails when the disk is full.

@@ -1,6 +1,7 @@
 """Intervals and tests with the subject as the unit, on the corrupted draws."""
 
 import math
+from collections.abc import Callable
 from itertools import combinations
 
 import numpy as np
@@ -16,6 +17,21 @@ _RESAMPLES = 10_000
 
 def corrupted(metrics: pd.DataFrame) -> pd.DataFrame:
     return metrics[metrics.artifacts != "none"]
+
+
+def with_masks(metrics: pd.DataFrame) -> pd.DataFrame:
+    """The scores, but with no Dice gain for a model on whose every corrupted draw BET failed."""
+    failed = metrics.bet_failed.astype(bool) | (metrics.artifacts == "none")
+    always = failed.groupby([metrics.resolution, metrics.model]).transform("all")
+    return metrics.assign(dice_gain=metrics.dice_gain.mask(always))
+
+
+def note_on_masks(metrics: pd.DataFrame, label: Callable[[str], str]) -> str:
+    """A sentence for a caption that names those models, if there are any."""
+    always = corrupted(metrics).groupby(["resolution", "model"], sort=False).bet_failed.all()
+    names = [f"{label(model)} (S = {size})" for size, model in always.index[always]]
+    whose = "every model" if always.all() else ", ".join(names)
+    return f" BET FAILED on all corrupted draws of {whose}: no Dice gain is given." * bool(names)
 
 
 def subject_means(draws: pd.DataFrame, measure: str, by: str = "model") -> pd.DataFrame:
@@ -49,6 +65,26 @@ def holm(p_values: np.ndarray) -> np.ndarray:
     adjusted = np.full(len(p_values), np.nan)
     adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
     return np.minimum(adjusted, 1)
+
+
+def fewest_subjects(tests: int) -> int:
+    """With fewer, no result can be significant: the least p of n subjects is 2 / 2ⁿ."""
+    return math.floor(math.log2(2 * max(1, tests) / ALPHA)) + 1
+
+
+def too_few_note(subjects: int, tests: int) -> str:
+    """A sentence for a caption, or nothing if there are enough subjects."""
+    if subjects >= (needed := fewest_subjects(tests)):
+        return ""
+    return (
+        f" TOO FEW SUBJECTS: with {subjects}, no difference can be significant, however large. "
+        f"That takes {needed}, after Holm's correction for {tests} test{'s' * (tests != 1)}."
+    )
+
+
+def note_on_subjects(metrics: pd.DataFrame) -> str:
+    pairs = math.comb(metrics.model.nunique(), 2)
+    return too_few_note(corrupted(metrics).subject.nunique(), pairs)
 
 
 def ranking(metrics: pd.DataFrame) -> pd.DataFrame:
@@ -92,18 +128,22 @@ def comparisons(metrics: pd.DataFrame) -> pd.DataFrame:
                 first, second = (runs[model] for model in pair)
                 spread = (first - (second if len(second) > 1 else second.iloc[0])).std()
                 summary = (gap.mean(), *bootstrap_interval(gap), spread, p, adjusted)
-                rows.append((resolution, measure, *pair, len(gap), *summary))
-    columns = ["difference", "ci_low", "ci_high", "sd_between_repeats", "p", "p_holm"]
+                rows.append((resolution, measure, *pair, len(gap), *summary, len(pairs)))
+    columns = ["difference", "ci_low", "ci_high", "sd_between_repeats", "p", "p_holm", "tests"]
     table = pd.DataFrame(
         rows, columns=["resolution", "measure", "model", "versus", "subjects", *columns]
     )
-    return table.assign(verdict=[_verdict(row) for _, row in table.iterrows()])
+    return table.assign(verdict=[_verdict(row) for _, row in table.iterrows()]).drop(
+        columns="tests"
+    )
 
 
 def _verdict(row: pd.Series) -> str:
     """The test speaks of these trained weights. Repeats show whether the training would repeat."""
     if math.isnan(row.p_holm):
         return "not tested: failed outputs"
+    if row.subjects < fewest_subjects(row.tests):
+        return "too few subjects to tell"
     if row.p_holm >= ALPHA or row.ci_low <= 0 <= row.ci_high:
         return "no difference shown"
     verdict = "better" if row.difference > 0 else "worse"

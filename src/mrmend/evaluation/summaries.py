@@ -34,7 +34,8 @@ def pooled(metrics: pd.DataFrame, measure: str) -> pd.DataFrame:
 
 
 def write_pooled(metrics: StrPath, measure: str, about: About, output: StrPath) -> None:
-    table, (name, digits) = pooled(read_table(metrics), measure), _MEASURES[measure]
+    draws = statistics.with_masks(read_table(metrics))
+    table, (name, digits) = pooled(draws, measure), _MEASURES[measure]
     counts = {"failed": "Failed outputs"} | (
         {"bet_failed": "BET failed"} if "dice" in measure else {}
     )
@@ -45,15 +46,19 @@ def write_pooled(metrics: StrPath, measure: str, about: About, output: StrPath) 
         | {title: row[column] for column, title in counts.items()}
         for row in table.to_dict("records")
     ]
-    cap = " PSNR is capped at 60 dB." if measure == "psnr" else ""
-    caption = f"{name}, mean ± SD over draws.{cap} {about.text()}"
+    notes = {
+        "psnr": " PSNR is capped at 60 dB.",
+        "dice_gain": statistics.note_on_masks(draws, about.label),
+    }
+    caption = f"{name}, mean ± SD over draws.{notes.get(measure, '')} {about.text()}"
     write_table(output, table, pd.DataFrame(shown), caption)
 
 
 def write_statistics(
     metrics: StrPath, about: About, ranks: StrPath, tests: StrPath, claim: StrPath
 ) -> None:
-    draws = read_table(metrics)
+    draws = statistics.with_masks(read_table(metrics))
+    notes = statistics.note_on_subjects(draws) + statistics.note_on_masks(draws, about.label)
     table = statistics.ranking(draws).sort_values(["resolution", "measure", "rank"])
     shown = [
         _scope(row)
@@ -63,10 +68,11 @@ def write_statistics(
         for row in table.to_dict("records")
     ]
     method = "Corrupted draws, averaged within each subject; bootstrap intervals over subjects."
-    write_table(ranks, table, pd.DataFrame(shown), f"Ranking. {method} {about.text()}")
+    write_table(ranks, table, pd.DataFrame(shown), f"Ranking. {method}{notes} {about.text()}")
 
     pairs = statistics.comparisons(draws)
     method += " Wilcoxon signed-rank tests, with Holm's correction over all pairs of models."
+    method += notes
     _write_pairs(tests, pairs, f"Every pair of models. {method}", about)
     ours = pairs[pairs.model.isin(["g2l", "swin"]) & pairs.versus.isin(["g2l", "swin"])]
     question = "Does G2L beat shifted windows?" + (

@@ -1,5 +1,7 @@
 """Figure 7: the PSNR table on the left, and the distribution of Dice gains on the right."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import seaborn as sns
@@ -9,24 +11,27 @@ from matplotlib.ticker import NullLocator
 from mrmend.core.files import StrPath
 from mrmend.evaluation import UNCORRECTED
 from mrmend.evaluation.about import About
-from mrmend.evaluation.statistics import corrupted
+from mrmend.evaluation.statistics import corrupted, note_on_masks, note_on_subjects, with_masks
 from mrmend.evaluation.summaries import SUBSETS, pooled
 from mrmend.evaluation.tables import mean_sd, number, read_table
 from mrmend.figures.style import GREY, colours, figure
 
 _ROW_INCHES = 0.25
 _HEADER_ROWS = 1.6
+_FAILED: Any = {"ha": "center", "va": "center", "color": "#b3261e", "backgroundcolor": "white"}
 _TICKS = {-1: "−1", -0.1: "−0.1", -0.01: "−0.01", 0: "0", 0.01: "0.01", 0.1: "0.1", 1: "1"}
 
 
 def draw_figure7(metrics: StrPath, floor: StrPath, about: About, output: StrPath) -> None:
-    draws, floors = read_table(metrics), read_table(floor)
+    draws, floors = with_masks(read_table(metrics)), read_table(floor)
     table = pooled(draws, "psnr")
     models = [UNCORRECTED, *about.labels]
     notes = [
         "PSNR is capped at 60 dB; bold is the best on corrupted draws. Dice gain is over corrupted "
         "draws: boxes span the quartiles, diamonds mark the mean, and a failed mask has Dice 0. "
-        "The grey band is BET's noise floor, 1 − median Dice under 0.01% noise.",
+        "The grey band is BET's noise floor, 1 − median Dice under 0.01% noise."
+        + note_on_masks(draws, about.label)
+        + note_on_subjects(draws),
         *(["In parentheses: SD of the mean between repeats."] if about.repeats > 1 else []),
         *(
             f"† {about.label(row.model)}, S = {row.resolution}: "
@@ -72,15 +77,19 @@ def _table(axes: Axes, rows: pd.DataFrame, about: About) -> None:
 
 def _gains(axes: Axes, draws: pd.DataFrame, models: list[str], band: float) -> None:
     palette, random = colours(models[1:]), np.random.default_rng(0)
-    if len(draws):
+    scored = draws.dropna(subset="dice_gain")
+    if len(scored):
         sns.boxplot(
-            draws, x="dice_gain", y="model", order=models, orient="h", color="black", fill=False,
+            scored, x="dice_gain", y="model", order=models, orient="h", color="black", fill=False,
             width=0.62, linewidth=0.7, showfliers=False, zorder=3, ax=axes,
         )  # fmt: skip
     beside = axes.get_yaxis_transform()
     axes.text(1.03, -0.5 - _HEADER_ROWS / 2, "Mean (BET\nfailures)", transform=beside, va="center")
     for place, model in enumerate(models):
         own = draws[draws.model == model]
+        if len(own) and own.bet_failed.all():
+            axes.text(0, place, "BET failed on every draw", **_FAILED)
+            continue
         mean, jitter = own.dice_gain.mean(), random.uniform(-0.26, 0.26, len(own))
         axes.scatter(
             own.dice_gain,
@@ -96,9 +105,10 @@ def _gains(axes: Axes, draws: pd.DataFrame, models: list[str], band: float) -> N
         )
         text = f"{number(mean, 3, signed=True)} ({own.bet_failed.sum()})"
         axes.text(1.03, place, text, transform=beside, va="center")
-    axes.fill_betweenx([-0.5, len(models)], -band, band, color=GREY, alpha=0.2, linewidth=0)
+    if len(scored):
+        axes.fill_betweenx([-0.5, len(models)], -band, band, color=GREY, alpha=0.2, linewidth=0)
+        axes.text(0, -0.6, f"floor ± {band:.3f}", ha="center", va="bottom", color=GREY, size=6.5)
     axes.plot([0, 0], [-0.5, len(models)], color=GREY, linewidth=0.5, zorder=0)
-    axes.text(0, -0.6, f"floor ± {band:.3f}", ha="center", va="bottom", color=GREY, size=6.5)
     axes.set_xscale("symlog", linthresh=0.01, linscale=0.9)
     axes.set_xticks(list(_TICKS), list(_TICKS.values()), size=6.5)
     axes.xaxis.set_minor_locator(NullLocator())

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from mrmend.core.files import Record, StrPath, read_manifests
+from mrmend.core.head import faceless_cuts
 from mrmend.core.quality import dice
 from mrmend.evaluation.about import About
 from mrmend.evaluation.examples import mask_examples
@@ -27,7 +28,9 @@ def draw_contact_sheet(conformed: Iterable[StrPath], about: About, output: StrPa
         for page in range(count):
             shown = scans[page * per_page : (page + 1) * per_page]
             rows = math.ceil(len(shown) / _COLUMNS)
-            footer = f"Page {page + 1} of {count}. Conformed scans; they may show faces. "
+            footer = (
+                f"Page {page + 1} of {count}. Conformed scans, in two axial planes and a coronal. "
+            )
             footer += f"{about.cohort_text()}"
             with figure(output, 0.68 * rows + 0.1, footer, book=book) as canvas:
                 axes = canvas.add_subplot(xlim=(0, _COLUMNS), ylim=(rows, 0))
@@ -38,8 +41,10 @@ def draw_contact_sheet(conformed: Iterable[StrPath], about: About, output: StrPa
 
 def _thumbnail(axes: Axes, scan: Record, row: int, column: int) -> None:
     voxels = read_volume(scan["clean"]).voxels
-    size, step = len(voxels), max(1, len(voxels) // _THUMBNAIL)
-    cuts = (voxels[size * 9 // 16], voxels[:, size // 2], voxels[:, :, size * 9 // 16])
+    head, step = read_volume(scan["head"]), max(1, len(voxels) // _THUMBNAIL)
+    cuts = (
+        voxels.take(plane, axis) for axis, plane in faceless_cuts(head.voxels > 0, head.spacing)
+    )
     picture = np.hstack([np.rot90(cut[::step, ::step]) for cut in cuts]).clip(0, 1)
     extent = (column + 0.01, column + 0.99, row + 0.97, row + 0.29)
     axes.imshow(
