@@ -15,7 +15,7 @@ from skimage.filters import threshold_multiotsu
 
 from benchmarks.peers import n4, non_local_means
 from benchmarks.speed.measure import append_row
-from mrmend.artifacts import bias, corrupt
+from mrmend.artifacts import NAMES, bias, corrupt
 from mrmend.brainmask.strip import strip
 from mrmend.core.hashing import derive_seed
 from mrmend.core.head import intensity_scale
@@ -137,7 +137,7 @@ if __name__ == "__main__":
     parser.add_argument("--table", type=Path, default=Path("correct.tsv"))
     arguments = parser.parse_args()
     reuse_freed_memory()
-    corrector = Corrector(arguments.model)
+    corrector = Corrector(arguments.model, [name for name in NAMES if name != "gamma"])
     for head in map(Head, arguments.heads):
         trials = [("torchio", "", 0), ("torchio", "gamma", 0)]
         trials += [(*case, draw) for case in CASES for draw in range(arguments.draws)]

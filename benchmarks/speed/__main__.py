@@ -13,7 +13,7 @@ from mrmend.scans.phantom import phantom
 from mrmend.scans.single import read_input
 from mrmend.training import hardware
 
-SECTIONS = ("simulator", "training", "attention", "images", "commands", "workflow")
+SECTIONS = ("simulator", "training", "attention", "images", "commands", "workflow", "busy")
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--only", nargs="+", choices=SECTIONS, default=SECTIONS)

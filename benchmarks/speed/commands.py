@@ -37,7 +37,7 @@ def correcting(scan, folder):
 
     def correct():
         own.unlink(missing_ok=True)
-        return command(MRMEND, "correct", source, "-o", own)
+        return command(MRMEND, "correct", source, "-o", own, "--only", "noise", "bias")
 
     memory = correct()[1]
     ours, theirs = race(correct, lambda: command(sys.executable, PEERS, source, sigma, other))

@@ -13,6 +13,7 @@ _ORDER = (DEGRADED, FAILED, OUTDATED, IMPROVED, UNCHANGED, SKIPPED)
 _TOLERABLE = 0.02
 # No repair brings back what these destroyed, however much better the scan looks.
 _LASTING = ("motion", "anisotropy")
+_LASTING_NOISE = 0.05  # On simulated scans, removing more leaves an error over the tolerable.
 
 
 def compared(before: list[Record], after: dict[str, float], repaired: set[str]) -> Record:
@@ -31,7 +32,9 @@ def total(artifacts: Record, when: str) -> float:
 
 
 def of(artifacts: Record, changed: bool) -> str:
-    if total(artifacts, "after") > _TOLERABLE or any(name in artifacts for name in _LASTING):
+    lasting = any(name in artifacts for name in _LASTING)
+    noise = artifacts.get("noise", {}).get("before", 0)
+    if lasting or noise > _LASTING_NOISE or total(artifacts, "after") > _TOLERABLE:
         return DEGRADED
     return IMPROVED if changed else UNCHANGED
 
