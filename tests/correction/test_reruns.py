@@ -10,6 +10,7 @@ import pydicom
 import pytest
 from support import read_tsv
 
+from mrmend.core.errors import MrmendError
 from mrmend.correction import correct
 from mrmend.scans.demo import dicom_series
 from mrmend.scans.io import read_volume
@@ -44,6 +45,10 @@ def test_two_scans_of_one_name_size_and_time_get_their_own_results(head, tmp_pat
         os.utime(scan := head(f"p{seed}/T1.nii", seed), (1e9, 1e9))
         correct(scan, "fixed.nii")
         np.testing.assert_array_equal(read_volume("fixed.nii").voxels, read_volume(scan).voxels)
+    scan.write_bytes(b"x" * 999)
+    with pytest.raises(MrmendError, match="damaged"):
+        correct(scan, "fixed.nii")
+    assert not list(tmp_path.glob("fixed.*"))
 
 
 def test_no_result_stays_current_once_its_scan_has_gone_changed_or_failed(dataset, head, tmp_path):

@@ -69,10 +69,11 @@ def _correct_one(job: Job, corrector: Corrector) -> Record:
                 lambda report, jpeg: review.write_page(page, [report], lambda _: jpeg),
             )
     except UnusableScanError as error:
-        earlier = result.report or {}
-        if earlier.get("scan") == job.scan and earlier.get("input") != _content(job, result.cache):
-            result.withdraw(why := f"its scan now fails: {error}", remove=False)
-            review.write_page(page, [_row(job.scan, verdict.OUTDATED, why)], lambda _: b"")
+        if result.report and result.report.get("input") != (now := _content(job, result.cache)):
+            why = f"the scan that was given for it later failed: {error}"
+            fate = "is outdated" if result.withdraw(why, remove=bool(now)) else "was removed"
+            logger.warning("%s, which is of another scan, %s.", job.output, fate)
+            review.write_page(page, [_row(job.scan, verdict.FAILED, str(error))], lambda _: b"")
         raise
     logger.info("Wrote %s: %s. See %s", job.output, review.summary(report), page)
     return report
