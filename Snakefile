@@ -14,7 +14,7 @@ include: "workflow/rules/artifacts.smk"
 include: "workflow/rules/training.smk"
 include: "workflow/rules/brainmask.smk"
 include: "workflow/rules/evaluation.smk"
-include: "workflow/rules/figures.smk"
+include: "workflow/rules/views.smk"
 include: "workflow/rules/correction.smk"
 include: "workflow/rules/kspace.smk"
 
@@ -22,7 +22,6 @@ include: "workflow/rules/kspace.smk"
 rule all:
     default_target: True
     input:
-        expand("results/{figure}.pdf", figure=FIGURES),
-        expand("results/tables/{table}.tsv", table=TABLES),
-        "results/draws.tsv",
+        [getattr(rules, name).output for name in VIEWS],
+        "results/kspace.pdf" if settings["kspace"]["by_default"] else [],
         chosen_weights(),

@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median
 
 from mrmend.brainmask.strip import strip
-from mrmend.core.quality import dice
+from mrmend.core.metrics import dice
 from mrmend.scans.io import read_scan, read_volume
 from mrmend.scans.phantom import phantom
 

@@ -17,14 +17,14 @@ from benchmarks.peers import n4, non_local_means
 from benchmarks.speed.measure import append_row
 from mrmend.artifacts import NAMES, bias, corrupt
 from mrmend.brainmask.strip import strip
+from mrmend.core.filters import pool, steps_of
 from mrmend.core.hashing import derive_seed
 from mrmend.core.head import intensity_scale
-from mrmend.core.quality import psnr
+from mrmend.core.metrics import psnr
 from mrmend.correction import Corrector
-from mrmend.networks.mend.filters import pool, steps_of
-from mrmend.scans.single import read_input
+from mrmend.runtime.memory import reuse_freed_memory
+from mrmend.scans.reader import read_input
 from mrmend.scans.volume import Volume
-from mrmend.training.hardware import reuse_freed_memory
 
 CASES = [
     *(("torchio", name) for name in ("spike", "noise", "ghosting", "bias", "blur", "anisotropy")),

@@ -10,11 +10,11 @@ import numpy as np
 import torch
 
 from mrmend.artifacts import corrupt
+from mrmend.runtime.devices import best_device, describe
 from mrmend.scans.conform import conform
 from mrmend.scans.phantom import phantom
 from mrmend.study.models import models_of
 from mrmend.study.settings import resolve
-from mrmend.training.hardware import best_device, describe
 from mrmend.training.objective import Batch
 from mrmend.training.recipe import Recipe
 from mrmend.training.reconstruct import predict

@@ -19,8 +19,8 @@ from mrmend.evaluation.kspace import scores
 from mrmend.kspace import coils, masks, simulation
 from mrmend.kspace.methods import reconstruct
 from mrmend.kspace.problem import Options
-from mrmend.scans.single import read_input
-from mrmend.training.hardware import reuse_freed_memory
+from mrmend.runtime.memory import reuse_freed_memory
+from mrmend.scans.reader import read_input
 
 SETTINGS = {"magnitude": (1, 0.0), "coils": (8, 0.01)}
 WEIGHTS = {"magnitude": (1e-4, 3e-4, 1e-3), "coils": (1e-3, 2e-3, 4e-3)}

@@ -1,4 +1,4 @@
-"""Mend against its targets, and without each of its stages. Run it in a finished study's folder."""
+"""Mend beside the other models, and without each stage. Run it in a finished study's folder."""
 
 import argparse
 import copy
@@ -10,13 +10,14 @@ import torch
 
 from mrmend.core.files import read_manifests
 from mrmend.core.hashing import array_digest
-from mrmend.core.quality import psnr
+from mrmend.core.metrics import psnr
 from mrmend.evaluation import UNCORRECTED
 from mrmend.evaluation.tables import read_table
-from mrmend.networks.mend.model import ORDER
+from mrmend.mend.pipeline import STAGES
+from mrmend.mend.stages import ORDER
+from mrmend.runtime.memory import reuse_freed_memory
 from mrmend.scans.io import read_volume
 from mrmend.study.session import Session
-from mrmend.training.hardware import reuse_freed_memory
 from mrmend.training.weights import load_network
 
 
@@ -48,20 +49,19 @@ def comparison(size):
     return pd.concat([pd.DataFrame(table).T, gains]).round(3)
 
 
-def remember(mend, memory):
+def remember(memory):
     """Let a stage that meets the same input again give its earlier result."""
 
     def remembering(name, stage):
         def run(volume, case):
-            key = (name, array_digest(volume.numpy()), *case.found)
+            key = (name, id(case.networks), array_digest(volume.numpy()), *case.found)
             if key not in memory:
                 memory[key] = stage(volume, case)
             return memory[key]
 
         return run
 
-    stages = {name: remembering(name, stage) for name, stage in mend._stages().items()}
-    mend._stages = lambda: stages
+    STAGES.update({name: remembering(name, stage) for name, stage in STAGES.items()})
 
 
 def ablation(mend, draws, spacing):
@@ -70,7 +70,7 @@ def ablation(mend, draws, spacing):
     for parameter in untrained.refiner.head.parameters():
         parameter.data.zero_()
     scores, detections, memory = [], [], {}
-    remember(mend, memory)
+    remember(memory)
     for draw in draws:
         memory.clear()
         volume, clean = (torch.from_numpy(read_volume(draw[k]).voxels) for k in ("volume", "clean"))

@@ -22,13 +22,13 @@ from mrmend.core.config import read_config
 from mrmend.networks import attention
 from mrmend.study.models import models_of
 from mrmend.study.settings import resolve
-from mrmend.training import hardware
+from mrmend.training import trainer
 from mrmend.training.objective import Batch
 from mrmend.training.recipe import Recipe
 from mrmend.training.trainer import Trainer
 
 attention._PLAIN_LOGITS = 0  # A GPU always takes the fused kernel.
-hardware.place = lambda module, device: None  # Fake tensors have nowhere to move to.
+trainer.place = lambda module, device: None  # Fake tensors have nowhere to move to.
 
 
 class PeakMemory(TorchDispatchMode):

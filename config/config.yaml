@@ -68,8 +68,8 @@ kspace:               # `snakemake results/kspace.pdf`; see docs/kspace.md
 
 shipped:              # `snakemake shipped_weights`; see docs/model-card.md
   scans: []           # heads of other scanners, which train at their own voxel size
-  steps: 4000         # of the refiner and the judge
-  field_steps: 2000   # of the field reader
+  steps: 4000         # of the refiner and the motion detector
+  field_steps: 2000   # of the bias estimator
 
 # A value like {64: a, 128: b} depends on the resolution. docs/models.md explains each key.
 networks:

@@ -23,6 +23,7 @@ dependencies:
       - pillow==13.1.0
       - pydicom==3.0.2
       - pyyaml==6.0.5
+      - rich==15.0.0
       - safetensors==0.8.0
       - scikit-image==0.26.0
       - scipy==1.17.1

@@ -1,13 +1,6 @@
-from mrmend.core.job import job
-from mrmend.scans.conform import conform_shard
+from mrmend.runtime.job import job
+from mrmend.cohorts.conformed import conform_shard
 
 with job(snakemake.log[0]):
-    shard, size = int(snakemake.wildcards.shard), int(snakemake.wildcards.size)
-    conform_shard(
-        snakemake.input[0],
-        shard,
-        snakemake.params.shards,
-        size,
-        snakemake.params.store,
-        snakemake.output[0],
-    )
+    names = {name: int(snakemake.wildcards[name]) for name in ("shard", "size")}
+    conform_shard(snakemake.input[0], manifest=snakemake.output[0], **names, **snakemake.params)

@@ -1,8 +1,6 @@
-from mrmend.core.job import job
-from mrmend.scans.convert import convert_shard
+from mrmend.runtime.job import job
+from mrmend.cohorts.conversion import convert_shard
 
 with job(snakemake.log[0]):
-    params = snakemake.params
-    convert_shard(
-        snakemake.input.plan, params.store, params.salt_file, snakemake.threads, snakemake.output[0]
-    )
+    plan, manifest = snakemake.input.plan, snakemake.output[0]
+    convert_shard(plan, **snakemake.params, threads=snakemake.threads, manifest=manifest)

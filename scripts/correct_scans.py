@@ -1,14 +1,8 @@
-from mrmend.core.job import job
+from mrmend.runtime.job import job
 from mrmend.correction.batch import correct_shard
-from mrmend.training.gpus import using
+from mrmend.runtime.gpus import using
 
 with job(snakemake.log[0]), using(None):
-    correct_shard(
-        snakemake.params.download,
-        snakemake.params.folder,
-        snakemake.params.settings,
-        snakemake.params.ignore,
-        int(snakemake.wildcards.shard),
-        snakemake.params.shards,
-        snakemake.output[0],
-    )
+    params, shard = snakemake.params, int(snakemake.wildcards.shard)
+    batch = (params.download, params.folder, params.settings, params.ignore)
+    correct_shard(*batch, shard, params.shards, snakemake.output[0])

@@ -1,5 +1,5 @@
-from mrmend.core.job import job
-from mrmend.scans.download import download_scans
+from mrmend.runtime.job import job
+from mrmend.cohorts.download import download_scans
 
 with job(snakemake.log[0]):
     download_scans(snakemake.params.url, snakemake.params.folder, snakemake.output[0])

@@ -1,4 +1,4 @@
-from mrmend.core.job import job
+from mrmend.runtime.job import job
 from mrmend.evaluation.kspace_tables import tabulate
 from mrmend.figures.kspace import draw_kspace
 

@@ -1,4 +1,4 @@
-from mrmend.core.job import job
+from mrmend.runtime.job import job
 from mrmend.training.export import export_weights
 
 with job(snakemake.log[0]):

@@ -1,4 +1,4 @@
-from mrmend.core.job import job
+from mrmend.runtime.job import job
 from mrmend.evaluation.masks import probe
 
 with job(snakemake.log[0]):

@@ -1,4 +1,4 @@
-from mrmend.core.job import job
+from mrmend.runtime.job import job
 from mrmend.evaluation.examples import prune
 
 with job(snakemake.log[0]):

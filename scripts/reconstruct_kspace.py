@@ -1,16 +1,8 @@
-from mrmend.core.job import job
+from mrmend.runtime.job import job
 from mrmend.evaluation.kspace import run_condition
-from mrmend.training.gpus import using
+from mrmend.runtime.gpus import using
 
 with job(snakemake.log[0]), using(snakemake.resources.get("gpu")):
-    params = snakemake.params
-    run_condition(
-        snakemake.wildcards.contrast,
-        int(snakemake.wildcards.acceleration),
-        params.source,
-        snakemake.input.cohort,
-        params.settings,
-        params.seed,
-        params.store,
-        snakemake.output[0],
-    )
+    condition = (snakemake.wildcards.contrast, int(snakemake.wildcards.acceleration))
+    files = {"cohort": snakemake.input.cohort, "manifest": snakemake.output[0]}
+    run_condition(*condition, **files, **snakemake.params)

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from mrmend.core.job import job
+from mrmend.runtime.job import job
 from mrmend.correction.batch import Batch
 
 with job(snakemake.log[0]):

@@ -1,4 +1,4 @@
-from mrmend.core.job import job
+from mrmend.runtime.job import job
 from mrmend.evaluation.scores import score_shard
 
 with job(snakemake.log[0]):

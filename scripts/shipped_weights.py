@@ -1,12 +1,7 @@
-from mrmend.core.job import job
-from mrmend.training.gpus import using
-from mrmend.training.mend.shipping import ship
+from mrmend.runtime.job import job
+from mrmend.mend.training.shipping import ship
+from mrmend.runtime.gpus import using
 
 with job(snakemake.log[0]), using(snakemake.resources.get("gpu")):
-    ship(
-        snakemake.input.start,
-        snakemake.input.conformed,
-        snakemake.params.settings,
-        snakemake.params.store,
-        snakemake.output[0],
-    )
+    inputs = snakemake.input
+    ship(inputs.start, inputs.conformed, **snakemake.params, output=snakemake.output[0])

@@ -1,6 +1,5 @@
-from mrmend.core.job import job
-from mrmend.scans.split import split_cohort
+from mrmend.runtime.job import job
+from mrmend.cohorts.split import split_cohort
 
 with job(snakemake.log[0]):
-    params = snakemake.params
-    split_cohort(snakemake.input, params.download, params.stored, snakemake.output[0])
+    split_cohort(snakemake.input, cohort=snakemake.output[0], **snakemake.params)

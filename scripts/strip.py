@@ -1,11 +1,5 @@
-from mrmend.core.job import job
+from mrmend.runtime.job import job
 from mrmend.evaluation.masks import strip_shard
 
 with job(snakemake.log[0]):
-    strip_shard(
-        snakemake.input.draws,
-        snakemake.input.references,
-        snakemake.params.engine,
-        snakemake.params.tag,
-        snakemake.output[0],
-    )
+    strip_shard(**snakemake.input, **snakemake.params, manifest=snakemake.output[0])

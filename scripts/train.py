@@ -1,16 +1,9 @@
-from mrmend.core.job import job
-from mrmend.training.gpus import using
+from mrmend.runtime.job import job
+from mrmend.runtime.gpus import using
 from mrmend.training.store import train
 
-with job(snakemake.log[0]), using(snakemake.resources.get("gpu")) as processes:
-    inputs, params = snakemake.input, snakemake.params
-    train(
-        snakemake.wildcards.model,
-        params.recipe,
-        inputs.trials,
-        inputs.conformed,
-        params.stores[0],
-        snakemake.output[0],
-        processes,
-        params.stores[1:],
-    )
+if __name__ == "__main__":  # A worker on another GPU imports this file again.
+    with job(snakemake.log[0]), using(snakemake.resources.get("gpu")) as processes:
+        inputs, (store, *elsewhere) = snakemake.input, snakemake.params.stores
+        run = (snakemake.wildcards.model, snakemake.params.recipe, inputs.trials, inputs.conformed)
+        train(*run, store, snakemake.output[0], processes, elsewhere)

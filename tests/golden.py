@@ -14,11 +14,12 @@ import torch
 from support import conformed_heads, small_recipe
 
 from mrmend.artifacts import NAMES, corrupt
+from mrmend.networks.convolution import place
 from mrmend.networks.registry import REGISTRY, build
 from mrmend.scans.conform import conform
 from mrmend.scans.phantom import phantom
 from mrmend.scans.volume import Volume
-from mrmend.training import hardware, store
+from mrmend.training import store
 from mrmend.training.reconstruct import predict
 
 RECORD = Path(__file__).with_suffix(".json")
@@ -41,7 +42,7 @@ def inference(model):
     for weights in network.parameters():
         spread = weights[0].numel() ** -0.5 if weights.ndim > 1 else 0.5
         weights.data.copy_(torch.from_numpy(random.normal(0, spread, weights.shape)))
-    hardware.place(network, CPU)
+    place(network, CPU)
     size, names = (64, NAMES) if model == "mend" else (32, ["noise"])
     head = phantom(0, voxel_mm=4)[0]
     clean = conform(Volume(head.voxels.astype(np.float32), head.affine), size).voxels

@@ -1,15 +1,16 @@
 """Small models, and made-up downloads."""
 
 import csv
+import os
 import zipfile
 from dataclasses import replace
 
 import nibabel
 import numpy as np
 
+from mrmend.cohorts.conversion import convert
+from mrmend.cohorts.demo import dicom_series
 from mrmend.scans.conform import conform
-from mrmend.scans.convert import convert
-from mrmend.scans.demo import dicom_series
 from mrmend.scans.io import write_volume
 from mrmend.scans.phantom import phantom
 from mrmend.scans.volume import Volume
@@ -106,3 +107,10 @@ def converted(download, output, **settings):
     convert(download, output, resolve({"data": str(download), **settings}), threads=2)
     scans = {row["image_id"]: row for row in read_tsv(output / "scans.tsv")}
     return scans, {row["source"]: row["reason"] for row in read_tsv(output / "skipped.tsv")}
+
+
+def pretend_gpus(folder, visible):
+    """The environment of a machine whose driver lists these GPUs, which torch cannot use."""
+    (folder / "nvidia-smi").write_text("#!/bin/sh\n" + "echo GPU\n" * len(visible.split(",")))
+    (folder / "nvidia-smi").chmod(0o755)
+    return {"PATH": f"{folder}:{os.environ['PATH']}", "CUDA_VISIBLE_DEVICES": visible}

@@ -9,9 +9,9 @@ from pathlib import Path
 import SimpleITK
 import torch
 
+from mrmend.runtime import devices
 from mrmend.scans.phantom import phantom
-from mrmend.scans.single import read_input
-from mrmend.training import hardware
+from mrmend.scans.reader import read_input
 
 SECTIONS = ("simulator", "training", "attention", "images", "commands", "workflow", "busy")
 
@@ -29,8 +29,8 @@ SimpleITK.ProcessObject.SetGlobalDefaultNumberOfThreads(torch.get_num_threads())
 with tempfile.TemporaryDirectory() as scratch:
     inputs.scratch = Path(scratch)
     inputs.scans = [read_input(path) for path in inputs.head or []] or [phantom(1, voxel_mm=1)[0]]
-    gpu = hardware.describe(torch.device("cuda")) if torch.cuda.is_available() else "not measured"
-    print(f"{hardware.describe(torch.device('cpu'))}; torch {torch.__version__}. GPU: {gpu}.\n")
+    gpu = devices.describe(torch.device("cuda")) if torch.cuda.is_available() else "not measured"
+    print(f"{devices.describe(torch.device('cpu'))}; torch {torch.__version__}. GPU: {gpu}.\n")
     print("| Work | Peer | Peer's time | mrmend's | Ratio | On a GPU | Check |")
     print("|---" * 7 + "|")
     for name in inputs.only:

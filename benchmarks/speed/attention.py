@@ -7,7 +7,7 @@ from monai.networks.nets.swin_unetr import SwinTransformerBlock, compute_mask
 
 from benchmarks.speed.measure import CUDA, duration, race, row
 from mrmend.networks.art import Layer
-from mrmend.training import hardware
+from mrmend.runtime import devices
 
 # Tokens along an axis, channels, heads and window: the defaults at S = 64 and 128, and the width
 # of paper.yaml on an eighth of its tokens.
@@ -52,10 +52,10 @@ def compare(side, channels, heads, window, device, half):
 def run(inputs):
     cpu, cuda = torch.device("cpu"), torch.device("cuda")
     for size in SIZES:
-        for half in dict.fromkeys([None, hardware.half_precision(cpu)]):
+        for half in dict.fromkeys([None, devices.half_precision(cpu)]):
             (ours, theirs), gpu = compare(*size, cpu, half), None
             if CUDA:
-                own, other = compare(*size, cuda, half and hardware.half_precision(cuda))
+                own, other = compare(*size, cuda, half and devices.half_precision(cuda))
                 gpu = other[0] / own["g2l"][0]
             check = (
                 f"keeps {ours['g2l'][1]:.0f} MB against {theirs[1]:.0f}; local windows "

@@ -10,7 +10,7 @@ from benchmarks.correct import fitted
 from benchmarks.speed.measure import MRMEND, command, grid, race, row
 from mrmend.artifacts import corrupt
 from mrmend.core.head import intensity_scale
-from mrmend.core.quality import psnr
+from mrmend.core.metrics import psnr
 from mrmend.scans.conform import conform
 from mrmend.scans.io import read_scan, write_volume
 from mrmend.scans.volume import Volume

@@ -12,7 +12,7 @@ from skimage.metrics import structural_similarity
 
 from benchmarks.speed.measure import grid, race, row, timed
 from mrmend.brainmask.strip import neck_plane, strip
-from mrmend.core.quality import dice
+from mrmend.core.metrics import dice
 from mrmend.core.ssim import ssim
 from mrmend.scans.conform import conform
 from mrmend.scans.volume import Volume

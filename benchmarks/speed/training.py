@@ -7,12 +7,12 @@ import torchio
 
 from benchmarks.speed.measure import CUDA, row, timed
 from mrmend.networks.registry import build
+from mrmend.runtime.memory import reuse_freed_memory
 from mrmend.scans.conform import conform
 from mrmend.scans.io import write_volume
 from mrmend.study.models import models_of
 from mrmend.study.settings import resolve
-from mrmend.training import hardware
-from mrmend.training.feed import Feed
+from mrmend.training.loader import Loader
 from mrmend.training.recipe import Recipe
 from mrmend.training.trainer import Trainer
 
@@ -50,7 +50,7 @@ def plain_loop(recipe, path, device):
 def our_loop(recipe, path, device):
     """Seconds a sample, and the simulator's seconds in that."""
     scans = [{"split": "train", "scan": "head", "clean": str(path)}]
-    trainer, batches = Trainer(recipe, device), Feed(recipe, scans, device).batches(0, True)
+    trainer, batches = Trainer(recipe, device), Loader(recipe, scans, device).batches(0, True)
     count = STEPS[recipe.resolution]
 
     def train(steps):
@@ -63,7 +63,7 @@ def our_loop(recipe, path, device):
 
 
 def run(inputs):
-    hardware.reuse_freed_memory()  # From here on, the peers gain from it too.
+    reuse_freed_memory()  # From here on, the peers gain from it too.
     scan, cpu, cuda = inputs.scans[0], torch.device("cpu"), torch.device("cuda")
     for size in STEPS:
         recipe, path = recipe_of("g2l", size), inputs.scratch / f"{size}.nii"

@@ -11,7 +11,7 @@ import typer
 from typer import Argument, Option
 
 from mrmend import __version__
-from mrmend.core.logs import reporting
+from mrmend.runtime.logs import reporting
 from mrmend.scans.formats import TABLE_SUFFIX
 
 app = typer.Typer(
@@ -26,6 +26,7 @@ Scan = Annotated[
     Path,
     Argument(metavar="SCAN", help="A NIfTI or MGH file, or a folder or zip of one DICOM series."),
 ]
+Output = Annotated[Path, Option("--output", "-o", help="The NIfTI file to write.")]
 _LIST_OPTIONS = ("--only", "--include", "--exclude", "--participant-label", "--suffix")
 
 
@@ -127,19 +128,14 @@ def convert(
     Every input is listed, in scans.tsv or with its reason in skipped.tsv.
     """
     with reporting():
+        from mrmend.cohorts.conversion import convert
         from mrmend.core.config import read_config
-        from mrmend.scans.convert import convert
         from mrmend.study.settings import resolve
 
-        options = {
-            "include": include,
-            "exclude": exclude,
-            "sample_sheet": sample_sheet,
-            "subject_pattern": subject_pattern,
-        }
-        given = (read_config(configfile) if configfile else {}) | {
-            k: v for k, v in options.items() if v
-        }
+        options = {"include": include, "exclude": exclude, "sample_sheet": sample_sheet}
+        options["subject_pattern"] = subject_pattern
+        given = read_config(configfile) if configfile else {}
+        given |= {key: value for key, value in options.items() if value}
         settings = resolve(given | {"data": str(download.absolute())})
         convert(download, output, settings, jobs, salt_file)
 
@@ -147,7 +143,7 @@ def convert(
 @app.command()
 def corrupt(
     scan: Scan,
-    output: Annotated[Path, Option("--output", "-o", help="The NIfTI file to write.")],
+    output: Output,
     only: Annotated[
         list[str] | None,
         Option(
@@ -198,7 +194,7 @@ def kspace(
         Path,
         Argument(metavar="INPUT", help="Cartesian k-space: fastMRI, ISMRMRD, .cfl, .npy or .mat."),
     ],
-    output: Annotated[Path, Option("--output", "-o", help="The NIfTI file to write.")],
+    output: Output,
     method: Annotated[
         str, Option(metavar="NAME", help="sparse, gvtrans, cnn, self-attention, cs or zero-filled.")
     ] = "sparse",

@@ -5,7 +5,7 @@ from nibabel import orientations
 from mrmend.brainmask.mesh import fill, icosphere
 from mrmend.brainmask.strip import millilitres, neck_plane, strip
 from mrmend.core.errors import UnusableScanError
-from mrmend.core.quality import dice
+from mrmend.core.metrics import dice
 from mrmend.scans.io import read_scan, read_volume
 from mrmend.scans.phantom import phantom
 from mrmend.scans.volume import Volume

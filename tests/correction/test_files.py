@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from support import read_tsv, small_recipe
 
+from mrmend.cohorts.demo import dicom_series
 from mrmend.correction import correct
 from mrmend.networks.registry import build
-from mrmend.scans.demo import dicom_series
 from mrmend.scans.io import read_volume
 from mrmend.scans.volume import Volume
 from mrmend.training.weights import save_weights
@@ -133,11 +133,7 @@ def test_bids_gives_derivatives_of_its_t1s(mrmend, tmp_path, store, clean):
     assert mrmend("correct", raw, "-o", output, "--participant-label", "02")[0] == 0
     assert [path.name for path in output.rglob("*.nii.gz")] == ["sub-02_desc-mrmend_T1w.nii.gz"]
     sidecar = json.loads((output / "sub-02/anat/sub-02_desc-mrmend_T1w.json").read_text())
-    assert (sidecar["EchoTime"], sidecar["FlipAngle"], sidecar["SkullStripped"]) == (
-        0.003,
-        9,
-        False,
-    )
+    assert [sidecar[key] for key in ("EchoTime", "FlipAngle", "SkullStripped")] == [0.003, 9, False]
     assert sidecar["Sources"] == ["bids:raw:sub-02/anat/sub-02_T1w.nii.gz"]
     description = json.loads((output / "dataset_description.json").read_text())
     assert description["DatasetType"] == "derivative"

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from mrmend.core.head import intensity_scale
-from mrmend.networks.mend import noise
+from mrmend.quality import noise
 from mrmend.scans.io import read_scan
 from mrmend.scans.volume import Volume
 

@@ -9,12 +9,12 @@ from support import read_tsv
 from mrmend.artifacts import corrupt, replay
 from mrmend.artifacts.reference import corrupt_with_torchio
 from mrmend.brainmask.strip import strip
+from mrmend.cohorts.split import side_of
 from mrmend.core.head import intensity_scale
-from mrmend.core.quality import psnr
+from mrmend.core.metrics import psnr
 from mrmend.correction import correct
-from mrmend.networks.mend import refiner
+from mrmend.mend.networks import refiner
 from mrmend.scans.io import read_scan
-from mrmend.scans.split import side_of
 from mrmend.scans.volume import Volume
 
 

@@ -10,9 +10,9 @@ import pydicom
 import pytest
 from support import read_tsv
 
+from mrmend.cohorts.demo import dicom_series
 from mrmend.core.errors import MrmendError
 from mrmend.correction import correct
-from mrmend.scans.demo import dicom_series
 from mrmend.scans.io import read_volume
 from mrmend.scans.phantom import phantom
 from mrmend.scans.volume import Volume
@@ -138,7 +138,7 @@ def test_one_bad_scan_stops_no_other_and_leaves_nothing(head, tmp_path, mrmend, 
         head(f"in/{name}.nii")
     (tmp_path / "in/a.json").write_text('{"EchoTime": ')
     nibabel.save(nibabel.Nifti1Image(np.ones((400,) * 3, np.uint8), np.eye(4)), "in/big.nii.gz")
-    monkeypatch.setattr("mrmend.core.memory.available_memory", lambda: 2e8)
+    monkeypatch.setattr("mrmend.runtime.memory.available_memory", lambda: 2e8)
     status, printed = mrmend("correct", "in", "-o", "out")
     assert status == 1
     assert all(cause in printed for cause in ("not valid JSON", "too long", "too little memory"))

@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 from support import read_tsv, small_recipe
 
-from mrmend.core.machine import INHERITED
 from mrmend.evaluation import statistics
 from mrmend.evaluation.about import About
 from mrmend.evaluation.summaries import write_statistics
 from mrmend.figures import figure7
+from mrmend.runtime.host import INHERITED
 from mrmend.training import store
 
 

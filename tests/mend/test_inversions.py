@@ -1,5 +1,8 @@
 """The stages that need no training, against TorchIO's artifacts and the scanner style's."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -7,9 +10,10 @@ import torch
 from mrmend.artifacts import anisotropy, corrupt, replay
 from mrmend.artifacts.reference import corrupt_with_torchio
 from mrmend.core.errors import MrmendError
-from mrmend.core.quality import psnr
-from mrmend.networks.mend import noise, refiner
-from mrmend.networks.mend.model import Mend
+from mrmend.core.metrics import psnr
+from mrmend.mend.networks import refiner
+from mrmend.mend.pipeline import Mend
+from mrmend.quality import noise
 from mrmend.scans.phantom import phantom
 
 SPACING = (2.5, 2.5, 2.5)
@@ -124,3 +128,12 @@ def test_a_magnitude_spike_under_noise_leaves_no_pattern_in_the_air(mend, clean,
     result, (found,) = mend.repair(spoiled, SPACING, ["spike"], native=True)
     assert found["waves"][0]["amplitude"] == pytest.approx(amplitude, rel=0.1)
     assert result[clean == 0].square().mean().sqrt() < 0.042 + amplitude / 6  # Noise alone: 0.042.
+
+
+def test_a_scan_is_repaired_in_memory_without_the_correction_package():
+    code = (
+        "import sys; from mrmend.mend import scan; from mrmend.scans.phantom import phantom\n"
+        "assert not scan.repair_scan(phantom(0, 6)[0], scan.load_shipped())[1]['changed']\n"
+        "assert not {'mrmend.correction', 'pandas', 'torchio', 'monai'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)

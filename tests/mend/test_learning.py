@@ -1,23 +1,23 @@
-"""Mend's networks learn from their lessons."""
+"""Mend's networks learn from their samples."""
 
 import torch
 from support import small_recipe
 
-from mrmend.networks.mend.bias import FieldReader
+from mrmend.mend.networks.bias_estimator import BiasEstimator
 from mrmend.training.loop import Run
 
 
-def test_the_field_reader_still_learns_when_it_trusts_no_region():
+def test_the_bias_estimator_still_learns_when_it_trusts_no_region():
     torch.manual_seed(0)
-    reader = FieldReader(8, attention=0)
-    reader.stem.weight.data.mul_(1e4)
-    reader.head.bias.data[1] = -1e3
-    coefficients = reader(torch.rand(1, 64, 64, 64) + torch.linspace(0, 1, 64))
+    estimator = BiasEstimator(8, attention=0)
+    estimator.stem.weight.data.mul_(1e4)
+    estimator.head.bias.data[1] = -1e3
+    coefficients = estimator(torch.rand(1, 64, 64, 64) + torch.linspace(0, 1, 64))
     assert 0.01 < coefficients[0, 1:].abs().max() < 10
-    assert torch.autograd.grad(coefficients.square().sum(), reader.head.weight)[0][0].any()
+    assert torch.autograd.grad(coefficients.square().sum(), estimator.head.weight)[0][0].any()
 
 
-def test_the_field_reader_learns(conformed, tmp_path):
+def test_the_bias_estimator_learns(conformed, tmp_path):
     recipe = small_recipe("mend", objective={"varied": False, "only": "fields"})
     run = Run("mend", recipe, conformed, tmp_path)
     losses = [run.step(step, 2e-3 * min(1, (step + 1) / 10)) for step in range(80)]

@@ -4,10 +4,11 @@ import pytest
 import torch
 from support import small_recipe
 
-from mrmend.core.quality import psnr
+from mrmend.core.metrics import psnr
 from mrmend.networks import REGISTRY
-from mrmend.training import hardware
-from mrmend.training.feed import Feed
+from mrmend.networks.convolution import place
+from mrmend.runtime import devices
+from mrmend.training.loader import Loader
 from mrmend.training.objective import Batch
 from mrmend.training.trainer import Trainer
 
@@ -17,7 +18,7 @@ BLIND = [name for name in REGISTRY if name != "mend"]  # Mend has tests of its o
 
 @pytest.fixture(scope="module")
 def pair(conformed):
-    clean = next(Feed(small_recipe("unet"), conformed, CPU).validation()).clean
+    clean = next(Loader(small_recipe("unet"), conformed, CPU).validation()).clean
     return Batch(clean + 0.3 * torch.sin(2 * torch.arange(32.0))[:, None], clean, [[]])
 
 
@@ -61,14 +62,14 @@ def test_activation_checkpointing_changes_no_gradient(model, pair):
 )
 def test_mixed_precision_convolutions_have_the_right_gradients(kernel, stride, device):
     device = torch.device(device)
-    if not (half := hardware.half_precision(device)):
+    if not (half := devices.half_precision(device)):
         pytest.skip("no native 16-bit arithmetic")
     torch.manual_seed(0)
     sides = [16, 32] if kernel == 7 else range(2, 11)  # Only stems and heads have 7³ kernels.
     for kind, side in itertools.product((torch.nn.Conv3d, torch.nn.ConvTranspose3d), sides):
         layer = kind(16, 16, kernel, stride, kernel // 2)
         features, results = torch.randn(1, 16, side, side, side, device=device), []
-        hardware.place(layer, device)
+        place(layer, device)
         for enabled in (False, True):
             with torch.autocast(device.type, half, enabled=enabled):
                 output = layer(features)
@@ -91,8 +92,14 @@ def test_accumulation_equals_a_larger_batch(pair):
 @pytest.mark.parametrize(
     ("model", "expected"),
     [
-        ("cyclegan", [{"network", "spoiler"}, {"clean_judge", "corrupted_judge"}]),
-        ("bicyclegan", [{"network", "encoder"}, {"network"}, {"vae_judge", "lr_judge"}]),
+        (
+            "cyclegan",
+            [{"network", "corrupter"}, {"clean_discriminator", "corrupted_discriminator"}],
+        ),
+        (
+            "bicyclegan",
+            [{"network", "encoder"}, {"network"}, {"vae_discriminator", "lr_discriminator"}],
+        ),
     ],
 )
 def test_each_adversarial_loss_trains_its_own_parts(model, expected, pair):
@@ -106,7 +113,7 @@ def test_each_adversarial_loss_trains_its_own_parts(model, expected, pair):
             assert torch.autograd.grad(value, first, retain_graph=True)[0].abs().sum() > 0
 
 
-def test_bicyclegan_listens_to_its_code(pair):
+def test_bicyclegan_depends_on_its_code(pair):
     network = Trainer(small_recipe("bicyclegan"), CPU).network
     assert torch.equal(network(pair.corrupted), network(pair.corrupted, torch.zeros(1, 8)))
     assert not torch.equal(network(pair.corrupted), network(pair.corrupted, torch.ones(1, 8)))

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from mrmend.cohorts.split import side_of, split
 from mrmend.core.errors import MrmendError
 from mrmend.core.head import head_mask
 from mrmend.scans.conform import conform
 from mrmend.scans.io import read_scan
 from mrmend.scans.phantom import phantom
-from mrmend.scans.split import side_of, split
 from mrmend.scans.volume import Volume
 
 

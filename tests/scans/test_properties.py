@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 from support import voxels
 
+from mrmend.cohorts.inventory import take_inventory
+from mrmend.cohorts.spreadsheets import Row, decode, find_rows
 from mrmend.core.errors import MrmendError, UnusableScanError
 from mrmend.core.hashing import slug
 from mrmend.core.inputs import File
-from mrmend.scans.inventory import take_inventory
 from mrmend.scans.io import read_volume, write_volume
-from mrmend.scans.sheets import Row, decode, find_rows
 from mrmend.scans.sidecars import Sidecars
 
 angles = st.tuples(*[st.sampled_from([0, 90, 180]) | st.floats(-180, 180)] * 3)

@@ -39,18 +39,11 @@ def test_command_line_text_gets_its_types():
         }
         | {"networks": {"g2l": {"learning_rate": "1e-4", "layers": "2", "checkpointing": "True"}}}
     )
-    assert (settings["models"], settings["resolutions"], settings["include"]) == (
-        ["g2l", "swin"],
-        [32],
-        ["12"],
-    )
+    typed = [settings[key] for key in ("models", "resolutions", "include")]
+    assert typed == [["g2l", "swin"], [32], ["12"]]
     assert settings["data"].endswith("/2024")
     options = settings["networks"]["g2l"]
-    assert (options["learning_rate"], options["layers"], options["checkpointing"]) == (
-        1e-4,
-        2,
-        True,
-    )
+    assert [options[key] for key in ("learning_rate", "layers", "checkpointing")] == [1e-4, 2, True]
     assert settings["networks"]["swin"]["layers"] == 4
 
 

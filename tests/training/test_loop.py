@@ -13,7 +13,7 @@ from support import small_recipe
 from mrmend.core.errors import MrmendError
 from mrmend.core.files import read_json, write_json
 from mrmend.training import loop, store
-from mrmend.training.feed import Feed
+from mrmend.training.loader import Loader
 from mrmend.training.progress import Progress
 from mrmend.training.trainer import Trainer
 from mrmend.training.weights import load_network, read_tensors, save_weights, write_tensors
@@ -23,7 +23,7 @@ CPU = torch.device("cpu")
 
 @pytest.fixture(autouse=True)
 def on_the_cpu(monkeypatch):
-    monkeypatch.setattr("mrmend.training.hardware.best_device", lambda index=0: CPU)
+    monkeypatch.setattr("mrmend.runtime.devices.best_device", lambda index=0: CPU)
 
 
 def interrupt(monkeypatch, recipe, scans, folder, at_step):
@@ -163,7 +163,7 @@ def test_tuning_picks_the_rate_with_the_best_validation(conformed, tmp_path):
 def test_every_model_sees_the_same_fresh_draws(conformed):
     def first(model, count, paired=True, **changes):
         return list(
-            islice(Feed(small_recipe(model, **changes), conformed, CPU).batches(0, paired), count)
+            islice(Loader(small_recipe(model, **changes), conformed, CPU).batches(0, paired), count)
         )
 
     paired, unpaired = first("g2l", 12), first("cyclegan", 12, paired=False)

@@ -1,9 +1,9 @@
 """What the Slurm profile and a workstation's GPUs make the jobs ask for."""
 
-import os
 import re
 
 import pytest
+from support import pretend_gpus
 
 from mrmend.core.config import PIPELINE
 from mrmend.study.resources import on_attempt
@@ -42,8 +42,16 @@ def without_conda(folder):
 
 @pytest.mark.parametrize(("device", "expected"), [("auto", (1, 2)), ("cpu", (None, 8))])
 def test_a_workstations_gpus_share_its_cores(device, expected, tmp_path, snakemake):
-    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\nprintf 'A\\nB\\nC\\nD\\n'")
-    (tmp_path / "nvidia-smi").chmod(0o755)
-    machine = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "CUDA_VISIBLE_DEVICES": "0,1,2,3"}
+    machine = pretend_gpus(tmp_path, "0,1,2,3")
     output, _ = snakemake(tmp_path, "-n", "--cores", 8, "--config", f"device={device}", **machine)
     assert {(job.get("gpu"), job["threads"]) for job in requests(output)["train"]} == {expected}
+
+
+def test_the_workflow_starts_a_worker_for_a_second_gpu(tmp_path, snakemake):
+    """With GPUs that torch cannot use, both processes take the CPU, and the table says so."""
+    machine = pretend_gpus(tmp_path, "98,99")
+    study = "models=unet resolutions=32 steps=2 demo_subjects=3 gpus=2".split()  # noqa: SIM905
+    table = tmp_path / "results/tables/training.tsv"
+    arguments = (table.relative_to(tmp_path), "--config", *study, "training={accumulation: 2}")
+    snakemake(tmp_path, *arguments, **machine)
+    assert "× 2\tTrue" in table.read_text()

@@ -28,14 +28,8 @@ def test_the_ixi_config_downloads_its_data(tmp_path, snakemake):
         f"IXI{n:03}-HH-1-T1.nii.gz": save(tmp_path / "a.nii.gz", n).read_bytes() for n in range(5)
     }
     with serving(tar_of(members)) as (url, _):
-        snakemake(
-            tmp_path,
-            "results/split.tsv",
-            "--configfile",
-            "config/ixi.yaml",
-            "--config",
-            f"ixi_url={url}",
-        )
+        arguments = ("--configfile", "config/ixi.yaml", "--config", f"ixi_url={url}")
+        snakemake(tmp_path, "results/split.tsv", *arguments)
     assert [row["subject"] for row in read_tsv(tmp_path / "results/split.tsv")] == [
         f"IXI{n:03}" for n in range(5)
     ]

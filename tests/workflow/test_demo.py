@@ -30,12 +30,8 @@ def study(tmp_path_factory, snakemake):
         re.search(rf"```{kind}\n(.*?)```", page, re.DOTALL)[1] for kind in ("python", "yaml")
     )
     (folder / "tiny.py").write_text(code)
-    settings = yaml.safe_load(config) | {
-        "resolutions": [32],
-        "steps": 12,
-        "demo_subjects": 9,
-        "draws": 3,
-    }
+    settings = yaml.safe_load(config) | {"resolutions": [32], "steps": 12}
+    settings |= {"demo_subjects": 9, "draws": 3}
     settings |= {
         "models": ["g2l", "tiny"],
         "repeats": 2,
@@ -137,6 +133,7 @@ def test_the_report_is_one_offline_page_with_every_figure(study, snakemake):
     for figure in (study[0] / "results").glob("*.png"):
         assert base64.b64encode(figure.read_bytes()).decode() in page, figure
     assert "beat shifted windows" in page
+    assert str(study[0]) not in page
 
 
 def test_lost_volumes_are_rebuilt_and_nothing_costly_is_redone(study, snakemake):

@@ -1,17 +1,21 @@
 """Studies that earlier releases really ran, from this repository's history, opened today."""
 
 import json
+import os
 import shutil
 import subprocess
+import sys
+from dataclasses import asdict
 
 import numpy as np
 import pytest
-from support import SMALL, read_tsv
+from support import SMALL, read_tsv, small_recipe
 
+from mrmend.cohorts.demo import dicom_series
 from mrmend.core.config import PIPELINE
-from mrmend.scans.demo import dicom_series
 from mrmend.scans.io import write_volume
 from mrmend.scans.phantom import phantom
+from mrmend.training.loop import Run
 
 pytestmark = pytest.mark.xdist_group("released")
 OWN_NETWORK = """from torch import nn
@@ -72,3 +76,19 @@ def test_a_stored_study_keeps_its_weights_subjects_and_scores(tmp_path, snakemak
     for column in ("psnr", "ssim", "dice"):
         scores = ([float(row[column]) for row in rows] for rows in (metrics, before[0]))
         np.testing.assert_allclose(*scores, atol=1e-3)
+
+
+@pytest.mark.parametrize("model", ["cyclegan", "bicyclegan", "mend"])
+def test_a_checkpoint_of_format_1_resumes_under_todays_names(tmp_path, conformed, model):
+    recipe, source = small_recipe(model, mixed_precision=False), release("71f7e00", tmp_path / "r")
+    code = (
+        "import json, pathlib, sys; from mrmend.training import loop, recipe\n"
+        "given, scans, folder = json.loads(sys.argv[1])\n"
+        "run = loop.Run('', recipe.Recipe(**given), scans, pathlib.Path(folder))\n"
+        "run.step(0, 1e-3); run._checkpoint(); print([run.step(n, 1e-3) for n in (1, 2)])"
+    )
+    command = [sys.executable, "-c", code, json.dumps([asdict(recipe), conformed, str(tmp_path)])]
+    expected = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": source})
+    run = Run(model, recipe, conformed, tmp_path)
+    next(run.batches)
+    np.testing.assert_allclose([run.step(n, 1e-3) for n in (1, 2)], json.loads(expected), rtol=5e-3)

@@ -3,39 +3,19 @@ rule corrupt_test_set:
     input:
         same_shard("conform"),
     output:
-        "<jobs>/corrupt/{size}-{key}-{shard}.json",
+        manifest_of("corrupt"),
     log:
-        "<logs>/corrupt_test_set/{size}-{key}-{shard}.log",
+        log_of("corrupt"),
     benchmark:
-        "<benchmarks>/corrupt_test_set/{size}-{key}-{shard}.tsv"
+        benchmark_of("corrupt")
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=memory_for_shard,
-        runtime=minutes_for_shard,
+        **FOR_A_SHARD,
     params:
         draws=settings["draws"],
         seed=settings["seed"],
-        artifacts=settings["artifacts"],
+        settings=settings["artifacts"],
         store=lambda wildcards: study.corrupted_store(int(wildcards.size)),
     script:
         "../../scripts/corrupt_test_set.py"
-
-
-rule tabulate_draws:
-    """Record the parameters of every test draw."""
-    input:
-        [study.manifests("corrupt", UNCORRECTED, size) for size in study.resolutions],
-    output:
-        reported("results/draws.tsv", "draws", "Data", "Test draws"),
-    log:
-        "<logs>/tabulate_draws.log",
-    benchmark:
-        "<benchmarks>/tabulate_draws.tsv"
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=growing(2000),
-        runtime=growing(10),
-    script:
-        "../../scripts/tabulate_draws.py"

@@ -1,7 +1,7 @@
 rule probe_bet:
     """Try BET on one scan. No training starts until it has worked."""
     input:
-        study.manifests("conform", UNCORRECTED, min(study.resolutions)),
+        SMALLEST,
     output:
         "<jobs>/probe_bet.json",
     log:
@@ -11,8 +11,7 @@ rule probe_bet:
     conda:
         BET_ENVIRONMENT
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(15),
+        **growing(mem_mb=4000, runtime=15),
     params:
         engine=settings["bet_engine"],
         tag=study.mask_tag,
@@ -25,16 +24,15 @@ rule strip_clean:
     input:
         same_shard("conform"),
     output:
-        "<jobs>/reference/{size}-{key}-{shard}.json",
+        manifest_of("reference"),
     log:
-        "<logs>/strip_clean/{size}-{key}-{shard}.log",
+        log_of("reference"),
     benchmark:
-        "<benchmarks>/strip_clean/{size}-{key}-{shard}.tsv"
+        benchmark_of("reference")
     conda:
         BET_ENVIRONMENT
     resources:
-        mem_mb=memory_for_shard,
-        runtime=minutes_for_shard,
+        **FOR_A_SHARD,
     params:
         engine=settings["bet_engine"],
         tag=study.mask_tag,
@@ -46,19 +44,18 @@ rule strip:
     """Make the masks of one shard's corrupted or corrected draws."""
     input:
         draws=volumes_to_strip,
-        references=same_shard("reference", of_model=False),
+        references=same_shard("reference"),
     output:
-        "<jobs>/strip/{model}-{size}-{repeat}-{key}-{shard}.json",
+        manifest_of("strip"),
     log:
-        "<logs>/strip/{model}-{size}-{repeat}-{key}-{shard}.log",
+        log_of("strip"),
     benchmark:
-        "<benchmarks>/strip/{model}-{size}-{repeat}-{key}-{shard}.tsv"
+        benchmark_of("strip")
     priority: 1  # Finish one model before the next, so that its volumes can be pruned.
     conda:
         BET_ENVIRONMENT
     resources:
-        mem_mb=memory_for_shard,
-        runtime=minutes_for_shard,
+        **FOR_A_SHARD,
     params:
         engine=settings["bet_engine"],
         tag=study.mask_tag,

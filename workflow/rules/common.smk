@@ -5,12 +5,15 @@ from snakemake.utils import available_cpu_count
 
 from mrmend import __version__
 from mrmend.evaluation import UNCORRECTED
-from mrmend.scans.pseudonyms import SALT_FILE
+from mrmend.cohorts.pseudonyms import SALT_FILE
 from mrmend.study import resources as needs
 from mrmend.study.layout import CORRECTED, OWN_FOLDERS
-from mrmend.study.machine import Machine
+from mrmend.runtime.allocation import Allocation
 from mrmend.study.session import Session
+from mrmend.study.stages import STAGES
 
+# This file reads and sets a few of Snakemake's internals, all through `workflow`.
+# tests/workflow/test_internals.py has a test for each.
 session = Session(config, bool(workflow.overwrite_configfiles), workflow.is_main_process)
 study, settings = session.study, session.study.settings
 
@@ -21,17 +24,17 @@ if workflow.resource_settings.cores is None and workflow.resource_settings.nodes
     workflow.global_resources["_cores"] = available_cpu_count()  # The scheduler's own copy.
 
 granted = workflow.global_resources.get("gpu")
-machine = Machine.find(
+allocation = Allocation.find(
     settings,
     None if workflow.resource_settings.nodes else workflow.resource_settings.cores,
     granted and granted.value,
     workflow.is_main_process,
 )
-if workflow.is_main_process and machine.gpu_count:
-    workflow.global_resources["gpu"] = machine.gpu_count
+if workflow.is_main_process and allocation.gpu_count:
+    workflow.global_resources["gpu"] = allocation.gpu_count
 
 ENVIRONMENT = os.path.join(
-    workflow.basedir, "envs", "cuda.yaml" if machine.gpu_count else "cpu.yaml"
+    workflow.basedir, "envs", "cuda.yaml" if allocation.gpu_count else "cpu.yaml"
 )
 FSL_ENVIRONMENT = os.path.join(workflow.basedir, "envs", "fsl.yaml")
 BET_ENVIRONMENT = FSL_ENVIRONMENT if settings["bet_engine"] == "fsl" else ENVIRONMENT
@@ -41,9 +44,8 @@ SHARDS = range(study.shards)
 LARGEST = max(study.resolutions)
 DOWNLOADED = study.downloaded()
 
-FIGURES = "figure3 figure4 figure6 figure7 gallery gains curves costs masks contact_sheet".split()
-FIGURES += ["kspace"] if settings["kspace"]["by_default"] else []
-TABLES = ["cohort", "psnr", "ssim", "dice_gain", "gains", "ranking", "training"]
+SMALLEST = study.manifests("conform", UNCORRECTED, min(study.resolutions))
+SHOWN = study.runs(LARGEST, first_repeat=True)  # The runs whose volumes figures show.
 
 
 pathvars:
@@ -63,11 +65,23 @@ wildcard_constraints:
 
 
 onstart:
-    session.start(machine, sorted({ENVIRONMENT, BET_ENVIRONMENT}) if USES_CONDA else [])
+    session.start(allocation, sorted({ENVIRONMENT, BET_ENVIRONMENT}) if USES_CONDA else [])
 
 
 onsuccess:
     session.finish()
+
+
+def manifest_of(stage):
+    return f"<jobs>/{STAGES[stage].job}.json"
+
+
+def log_of(stage):
+    return f"<logs>/{STAGES[stage].job}.log"
+
+
+def benchmark_of(stage):
+    return f"<benchmarks>/{STAGES[stage].job}.tsv"
 
 
 def run_of(wildcards):
@@ -75,14 +89,9 @@ def run_of(wildcards):
     return wildcards.get("model", UNCORRECTED), int(wildcards.size), int(wildcards.get("repeat", 0))
 
 
-def same_shard(stage, of_model=True):
+def same_shard(stage):
     """An input function: another stage's manifest, for this job's run and shard."""
-
-    def manifest(wildcards):
-        run = run_of(wildcards) if of_model else (UNCORRECTED, int(wildcards.size))
-        return study.manifest(stage, *run).format(**wildcards)
-
-    return manifest
+    return lambda wildcards: study.manifest(stage, *run_of(wildcards)).format(**wildcards)
 
 
 def volumes_to_strip(wildcards):
@@ -108,11 +117,11 @@ def download(wildcards, output):
     return study.download
 
 
-def of_runs(stage, runs, uncorrected_stage=None):
+def of_runs(stage, runs, uncorrected_stage=None, models=True):
     """Every shard of a stage for these runs, after those of the uncorrected draws."""
     sizes = dict.fromkeys(size for _, size, _ in runs)
     first = [study.manifests(uncorrected_stage or stage, UNCORRECTED, size) for size in sizes]
-    others = [study.manifests(stage, *run) for run in runs]
+    others = [study.manifests(stage, *run) for run in runs if models]
     return [path for paths in [*first, *others] for path in paths]
 
 
@@ -120,27 +129,45 @@ def chosen_weights():
     return ["results/weights/{}-{}-{}.safetensors".format(*run) for run in study.runs()]
 
 
-def trainings(runs):
-    return [study.manifest("train", *run) for run in runs]
+def described(runs):
+    """The inputs from which a figure or table says what it shows: see `evaluation.about`."""
+    trained = [study.manifest("train", *run) for run in runs]
+    return {"split": "results/split.tsv", "trained": trained}
 
 
-def growing(amount):
+def view(function, input, arguments=None, **output):
+    """A figure or table. `function`, in mrmend, takes each input, output and argument by name."""
+    return {"function": function, "input": input, "output": output, "arguments": arguments or {}}
+
+
+def figure(name, category, title, runs, **input):
+    """A view that `draw_<name>` in `mrmend.figures.<name>` draws."""
+    files = figure_files(name, category, title)
+    return view(f"figures.{name}:draw_{name}", described(runs) | input, output=files)
+
+
+def doubling(need):
     """A resource that doubles with each retry, as after running out of memory or time."""
-    return lambda wildcards, attempt: needs.on_attempt(amount, attempt)
+    return lambda wildcards, attempt: needs.on_attempt(need(wildcards), attempt)
+
+
+def growing(**amounts):
+    return {name: doubling(lambda _, amount=amount: amount) for name, amount in amounts.items()}
 
 
 def of_recipe(need):
-    return lambda wildcards, attempt: needs.on_attempt(
-        need(study.recipe(*run_of(wildcards)), bool(machine.gpu_count)), attempt
-    )
+    return doubling(lambda job: need(study.recipe(*run_of(job)), bool(allocation.gpu_count)))
 
 
-def memory_for_shard(wildcards, attempt):
-    return needs.on_attempt(needs.shard_mb(int(wildcards.size)), attempt)
-
-
-def minutes_for_shard(wildcards, attempt):
-    return needs.on_attempt(needs.shard_minutes(int(wildcards.size), settings["draws"]), attempt)
+FOR_A_SHARD = {
+    "mem_mb": doubling(lambda job: needs.shard_mb(int(job.size))),
+    "runtime": doubling(lambda job: needs.shard_minutes(int(job.size), settings["draws"])),
+}
+FOR_TRAINING = {
+    "mem_mb": of_recipe(needs.training_mb),
+    "runtime": of_recipe(needs.training_minutes),
+    "gpu": allocation.gpus(settings["gpus"]),
+}
 
 
 def reported(path, caption, category, name):

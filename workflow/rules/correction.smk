@@ -13,8 +13,7 @@ rule correct_scans:
         ENVIRONMENT
     threads: 2
     resources:
-        mem_mb=growing(8000),
-        runtime=growing(120),
+        **growing(mem_mb=8000, runtime=120),
     params:
         download=download,
         settings=lambda wildcards: settings["correct"],
@@ -40,8 +39,7 @@ rule review_corrected:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(30),
+        **growing(mem_mb=4000, runtime=30),
     params:
         folder=lambda wildcards, output: os.path.dirname(output.page),
         download=download,
@@ -71,11 +69,10 @@ rule shipped_weights:
         "<benchmarks>/shipped_weights.tsv"
     conda:
         ENVIRONMENT
-    threads: machine.threads(1)
+    threads: allocation.threads(1)
     resources:
-        mem_mb=growing(8000),
-        runtime=growing(20 + settings["shipped"]["steps"] // 100),
-        gpu=machine.gpus(1),
+        **growing(mem_mb=8000, runtime=20 + settings["shipped"]["steps"] // 100),
+        gpu=allocation.gpus(1),
     params:
         settings=lambda wildcards: settings["shipped"],
         store=lambda wildcards: f"{study.work}/shipped",

@@ -28,9 +28,8 @@ rule reconstruct_kspace:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(needs.kspace_minutes(settings["kspace"])),
-        gpu=machine.gpus(1),
+        **growing(mem_mb=4000, runtime=needs.kspace_minutes(settings["kspace"])),
+        gpu=allocation.gpus(1),
     params:
         source=lambda wildcards: study.kspace.sources[wildcards.contrast],
         settings=lambda wildcards: settings["kspace"],
@@ -55,8 +54,7 @@ rule draw_kspace:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(30),
+        **growing(mem_mb=4000, runtime=30),
     params:
         about=lambda wildcards: study.kspace.about(),
     script:

@@ -9,8 +9,7 @@ rule make_demo:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(10),
+        **growing(mem_mb=1000, runtime=10),
     params:
         folder=lambda wildcards: study.download,
         subjects=settings["demo_subjects"],
@@ -33,8 +32,7 @@ rule download_ixi:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(600),
+        **growing(mem_mb=1000, runtime=600),
     params:
         folder=lambda wildcards: study.download,
         url=lambda wildcards: settings["ixi_url"],
@@ -55,11 +53,10 @@ rule find_scans:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(30),
+        **growing(mem_mb=4000, runtime=30),
     params:
         download=download,
-        selection=lambda wildcards, output: study.selection,
+        settings=lambda wildcards, output: study.selection,
         ignore=OWN_FOLDERS,
     script:
         "../../scripts/find_scans.py"
@@ -80,10 +77,9 @@ rule convert_scans:
         ENVIRONMENT
     threads: 2
     resources:
-        mem_mb=growing(6000),
-        runtime=growing(120),
+        **growing(mem_mb=6000, runtime=120),
     params:
-        store=lambda wildcards: study.converted_store(),
+        folder=lambda wildcards: study.converted_store(),
         salt_file=None if study.is_released else SALT_FILE,
     script:
         "../../scripts/convert_scans.py"
@@ -102,8 +98,7 @@ rule split_cohort:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(10),
+        **growing(mem_mb=1000, runtime=10),
     params:
         download=download,
         stored=study.is_released,
@@ -116,16 +111,15 @@ rule conform:
     input:
         "<jobs>/cohort.json",
     output:
-        "<jobs>/conform/{size}-{key}-{shard}.json",
+        manifest_of("conform"),
     log:
-        "<logs>/conform/{size}-{key}-{shard}.log",
+        log_of("conform"),
     benchmark:
-        "<benchmarks>/conform/{size}-{key}-{shard}.tsv"
+        benchmark_of("conform")
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=growing(4000),
-        runtime=growing(60),
+        **growing(mem_mb=4000, runtime=60),
     params:
         shards=study.shards,
         store=lambda wildcards: study.conformed_store(int(wildcards.size)),

@@ -4,21 +4,19 @@ rule tune:
         conformed=all_conformed,
         probed=ancient("<jobs>/probe_bet.json"),
     output:
-        "<jobs>/tune/{model}-{size}-{repeat}-{key}.json",
+        manifest_of("tune"),
     log:
-        "<logs>/tune/{model}-{size}-{repeat}-{key}.log",
+        log_of("tune"),
     benchmark:
-        "<benchmarks>/tune/{model}-{size}-{repeat}-{key}.tsv"
+        benchmark_of("tune")
     conda:
         ENVIRONMENT
-    threads: machine.threads(settings["gpus"])
+    threads: allocation.threads(settings["gpus"])
     resources:
-        mem_mb=of_recipe(needs.training_mb),
-        runtime=of_recipe(needs.training_minutes),
-        gpu=machine.gpus(settings["gpus"]),
+        **FOR_TRAINING,
     params:
+        **settings["tuning"],
         recipe=lambda wildcards: study.recipe(*run_of(wildcards)),
-        tuning=settings["tuning"],
         stores=model_stores,
     script:
         "../../scripts/tune.py"
@@ -31,18 +29,16 @@ rule train:
         trials=trials_of,
         probed=ancient("<jobs>/probe_bet.json"),
     output:
-        "<jobs>/train/{model}-{size}-{repeat}-{key}.json",
+        manifest_of("train"),
     log:
-        "<logs>/train/{model}-{size}-{repeat}-{key}.log",
+        log_of("train"),
     benchmark:
-        "<benchmarks>/train/{model}-{size}-{repeat}-{key}.tsv"
+        benchmark_of("train")
     conda:
         ENVIRONMENT
-    threads: machine.threads(settings["gpus"])
+    threads: allocation.threads(settings["gpus"])
     resources:
-        mem_mb=of_recipe(needs.training_mb),
-        runtime=of_recipe(needs.training_minutes),
-        gpu=machine.gpus(settings["gpus"]),
+        **FOR_TRAINING,
     params:
         recipe=lambda wildcards: study.recipe(*run_of(wildcards)),
         stores=model_stores,
@@ -54,20 +50,20 @@ rule reconstruct:
     """Apply a model to one shard of the test set."""
     input:
         trained=same_shard("train"),
-        draws=same_shard("corrupt", of_model=False),
+        draws=same_shard("corrupt"),
     output:
-        "<jobs>/reconstruct/{model}-{size}-{repeat}-{key}-{shard}.json",
+        manifest_of("reconstruct"),
     log:
-        "<logs>/reconstruct/{model}-{size}-{repeat}-{key}-{shard}.log",
+        log_of("reconstruct"),
     benchmark:
-        "<benchmarks>/reconstruct/{model}-{size}-{repeat}-{key}-{shard}.tsv"
+        benchmark_of("reconstruct")
     conda:
         ENVIRONMENT
-    threads: machine.threads(1, share=2)
+    threads: allocation.threads(1, share=2)
     resources:
         mem_mb=of_recipe(needs.inference_mb),
-        runtime=minutes_for_shard,
-        gpu=machine.gpus(1),
+        runtime=FOR_A_SHARD["runtime"],
+        gpu=allocation.gpus(1),
     params:
         store=lambda wildcards: study.reconstructed_store(wildcards.model, int(wildcards.size)),
     script:
@@ -87,7 +83,6 @@ rule export_weights:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=growing(1000),
-        runtime=growing(10),
+        **growing(mem_mb=1000, runtime=10),
     script:
         "../../scripts/export_weights.py"

@@ -1,15 +1,12 @@
 """The eight artifacts and the Bernoulli process that combines them.
 
-    >>> corrupted, applied = corrupt(volume, (1.0, 1.0, 1.0), seed=0, only=["ghosting"])
-    >>> applied
-    [{'name': 'ghosting', 'num_ghosts': ..., 'axis': ..., 'intensity': ...}]
-
 Each artifact is a module with `draw`, which picks its parameters, and `apply`, which is
 deterministic and equals TorchIO 1.2's transform of the same parameters.
 """
 
 from typing import TYPE_CHECKING, Any
 
+from mrmend.artifacts import process
 from mrmend.artifacts.settings import DEFAULTS, NAMES
 
 if TYPE_CHECKING:
@@ -22,6 +19,5 @@ def __getattr__(name: str) -> Any:
     """Import torch on first use, so that parsing the workflow does not wait for it."""
     if name not in __all__:
         raise AttributeError(name)
-    from mrmend.artifacts import process
 
     return getattr(process, name)

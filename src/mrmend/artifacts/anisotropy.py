@@ -8,6 +8,7 @@ from mrmend.core.geometry import Spacing, apply_along
 
 
 def draw(random: np.random.Generator, axes: list[int], downsampling: list[float]) -> Record:
+    """Draw the parameters of `apply`, from ranges that have TorchIO's meaning."""
     return {
         "axis": int(random.choice(axes)),
         "downsampling": random.uniform(downsampling[0], downsampling[1]),
@@ -28,9 +29,11 @@ def factors(size: int, downsampling: float) -> tuple[np.ndarray, np.ndarray]:
 
 
 def matrix(size: int, downsampling: float) -> np.ndarray:
+    """`[size, size]`: the whole artifact, as a linear map along its axis."""
     planes, interpolation = factors(size, downsampling)
     return interpolation @ np.eye(size)[planes]
 
 
 def apply(volume: torch.Tensor, spacing: Spacing, axis: int, downsampling: float) -> torch.Tensor:
+    """Corrupt `[x, y, z]` with the parameters that `draw` gave."""
     return apply_along(matrix(volume.shape[axis], downsampling), volume, axis)

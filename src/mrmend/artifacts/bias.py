@@ -15,12 +15,14 @@ def exponents(order: int) -> np.ndarray:
 
 
 def draw(random: np.random.Generator, coefficients: list[float], order: int) -> Record:
+    """Draw the parameters of `apply`, from ranges that have TorchIO's meaning."""
     low, high = coefficients
     values = random.uniform(low, high, len(exponents(order)))
     return {"coefficients": values.tolist(), "order": order}
 
 
 def log_field(like: torch.Tensor, coefficients: list[float], order: int) -> torch.Tensor:
+    """The polynomial on the whole grid of `like`, each of whose axes runs from -1 to 1."""
     return polynomial(like, [np.linspace(-1, 1, n) for n in like.shape], coefficients, order)
 
 
@@ -38,4 +40,5 @@ def polynomial(
 def apply(
     volume: torch.Tensor, spacing: Spacing, coefficients: list[float], order: int
 ) -> torch.Tensor:
+    """Corrupt `[x, y, z]` with the parameters that `draw` gave."""
     return log_field(volume, coefficients, order).exp_().mul_(volume)

@@ -8,6 +8,7 @@ from mrmend.core.geometry import Spacing, apply_along
 
 
 def draw(random: np.random.Generator, std: list[float]) -> Record:
+    """Draw the parameters of `apply`, from ranges that have TorchIO's meaning."""
     return {"std": random.uniform(std[0], std[1], 3).tolist()}
 
 
@@ -25,6 +26,7 @@ def matrix(size: int, sigma: float) -> np.ndarray:
 
 
 def apply(volume: torch.Tensor, spacing: Spacing, std: list[float]) -> torch.Tensor:
+    """Corrupt `[x, y, z]` with the parameters that `draw` gave."""
     for axis, size in enumerate(volume.shape):
         volume = apply_along(matrix(size, std[axis] / spacing[axis]), volume, axis)
     return volume

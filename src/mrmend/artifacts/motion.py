@@ -13,13 +13,14 @@ from mrmend.artifacts.resampling import resample
 from mrmend.core.files import Record
 from mrmend.core.geometry import Spacing, apply_along, centred_affine, filter_matrix
 
-_JITTER = 0.3
+_JITTER = 0.3  # TorchIO's: how far a move's time may stray, as a share of the interval.
 _RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 
 
 def draw(
     random: np.random.Generator, degrees: list[float], translation: list[float], num_transforms: int
 ) -> Record:
+    """Draw the parameters of `apply`, from ranges that have TorchIO's meaning."""
     shape = (num_transforms, 3)
     times = np.arange(1, num_transforms + 1) + random.uniform(-_JITTER, _JITTER, num_transforms)
     return {
@@ -64,6 +65,7 @@ def apply(
     translation: list[list[float]],
     times: list[float],
 ) -> torch.Tensor:
+    """Corrupt `[x, y, z]` with the parameters that `draw` gave."""
     # The bands sum to the identity, so only each pose's difference from the original is filtered.
     size, background, result = volume.shape[2], float(volume.min()), volume
     for band, angles, shift in zip(bands(size, times)[1:], degrees, translation, strict=True):

@@ -1,20 +1,18 @@
 """The Bernoulli artifact process (Van der Goten and Smith 2022, section 3)."""
 
 from collections.abc import Iterable, Sequence
+from importlib import import_module
 
 import numpy as np
 import torch
 
-from mrmend.artifacts import anisotropy, bias, blur, gamma, ghosting, motion, noise, spike
 from mrmend.artifacts.scanner import process as scanner
 from mrmend.artifacts.settings import DEFAULTS, NAMES, Settings, choose, strengths, style_of
 from mrmend.core.errors import MrmendError
 from mrmend.core.files import Record
 from mrmend.core.geometry import contiguous
 
-_MODULES = dict(
-    zip(NAMES, (anisotropy, gamma, bias, motion, spike, blur, noise, ghosting), strict=True)
-)
+_MODULES = {name: import_module(f"mrmend.artifacts.{name}") for name in NAMES}
 
 
 def corrupt(
@@ -27,15 +25,17 @@ def corrupt(
 ) -> tuple[torch.Tensor, list[Record]]:
     """Apply each artifact with its probability, or exactly those named in `only`.
 
-    Args:
-        volume: `[x, y, z]`, on any device, with bright tissue near 1. It is left unchanged.
-        spacing: the three voxel sizes in mm.
-        seed: fixes the choice of artifacts and their parameters, alike on every device.
-        style: `torchio`, `scanner` or `both`; by default that of `settings`, or `torchio`.
+    `volume` is `[x, y, z]`, on any device, with bright tissue near 1, and is left unchanged.
+    `spacing` is its three voxel sizes in mm. The `seed` fixes the artifacts and their parameters,
+    alike on every device. `style` is `torchio`, `scanner` or `both`; by default it is that of
+    `settings`, or else `torchio`.
 
-    Returns:
-        The corrupted float32 volume, and for each artifact applied a dictionary of its `name` and
-        parameters, which `replay` accepts.
+    Returns the corrupted float32 volume, and a list with the `name` and the parameters of each
+    artifact that was applied.
+
+    >>> spoiled, applied = corrupt(volume, spacing=(2, 2, 3), seed=0, only=["ghosting"])
+    >>> applied
+    [{'name': 'ghosting', 'num_ghosts': ..., 'axis': ..., 'intensity': ...}]
     """
     applied = draw(seed, only, settings, style)
     return replay(volume, spacing, applied), applied
@@ -58,7 +58,7 @@ def draw(
 
 
 def replay(volume: torch.Tensor, spacing: Sequence[float], applied: list[Record]) -> torch.Tensor:
-    """Apply recorded artifacts again."""
+    """Apply the artifacts that `corrupt` listed again, to a volume `[x, y, z]`."""
     if volume.ndim != 3:
         raise MrmendError(f"Expected a 3D volume, but got the shape {tuple(volume.shape)}.")
     sizes = tuple(map(float, spacing))

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from mrmend.artifacts.buffers import empty_like
 
-_VOXELS_FOR_THREADS = 2**19
+_VOXELS_FOR_THREADS = 2**19  # Set by hand: below this, starting threads costs more than it saves.
 
 
 def resample(
@@ -46,6 +46,7 @@ def resample_with_torch(
     background: float,
     shape: tuple[int, ...] | None = None,
 ) -> torch.Tensor:
+    """`resample`, on any device, by `grid_sample`."""
     sizes = np.array(volume.shape)
     to_unit = np.column_stack([np.diag(2 / sizes), 1 / sizes - 1])
     columns = volume.new_tensor((to_unit @ voxel_map)[::-1].T.copy())

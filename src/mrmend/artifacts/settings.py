@@ -69,6 +69,7 @@ def choose(seed: int, settings: Settings, only: Iterable[str] | None = None) -> 
 
 
 def strengths(settings: Settings, name: str) -> dict[str, Any]:
+    """One artifact's settings, as the arguments of its `draw`."""
     return {key: value for key, value in settings[name].items() if key != "probability"}
 
 

@@ -13,6 +13,7 @@ from mrmend.core.geometry import Spacing
 
 
 def draw(random: np.random.Generator, num_spikes: list[int], intensity: list[float]) -> Record:
+    """Draw the parameters of `apply`, from ranges that have TorchIO's meaning."""
     count = random.integers(num_spikes[0], num_spikes[1], endpoint=True)
     return {
         "spikes_positions": random.random((count, 3)).tolist(),
@@ -42,6 +43,7 @@ def add_wave(volume: torch.Tensor, frequency: Sequence[float], amplitude: comple
 def apply(
     volume: torch.Tensor, spacing: Spacing, spikes_positions: list[list[float]], intensity: float
 ) -> torch.Tensor:
+    """Corrupt `[x, y, z]` with the parameters that `draw` gave."""
     # With no negative voxel, the largest magnitude in k-space is the sum, and no FFT is needed.
     peak = float(volume.sum() if volume.min() >= 0 else torch.fft.rfftn(volume).abs().max())
     result = volume

@@ -8,6 +8,7 @@ import numpy as np
 def fill_planes(
     source: np.ndarray, m: np.ndarray, background: float, target: np.ndarray, first: int, step: int
 ) -> None:
+    """Resample every n-th plane of the target, so that n threads can share the work."""
     nx, ny, nz = source.shape
     flat = source.ravel()
     for i in range(first, target.shape[0], step):

@@ -14,14 +14,16 @@ from mrmend.core.errors import UnusableScanError
 from mrmend.core.geometry import contiguous
 from mrmend.scans.volume import Volume
 
-FRACTION = 0.5
+FRACTION = 0.5  # BET's `-f`, at its default.
 _ITERATIONS = 1000
 _MIN_DEPTH_MM, _MAX_DEPTH_MM = 7.0, 2.0  # How far inward the darkest and brightest are sought.
 _CURVED, _FLAT = 1 / 3.33, 1 / 10  # Curvatures, per mm, that are smoothed hard and hardly at all.
+# Past this self-intersection, it starts again with a stiffer surface.
 _TANGLE_LIMIT, _RERUNS = 4000, 10
 
 
 def brain_mask(scan: Volume) -> np.ndarray:
+    """A boolean mask on the scan's grid. The scan should have no neck."""
     voxels, spacing = contiguous(np.asarray(scan.voxels, np.float32)), np.array(scan.spacing)
     low, high = np.percentile(voxels, [2, 98]).tolist()
     threshold = low + 0.1 * (high - low)
@@ -73,11 +75,8 @@ def _mean_edge(points: np.ndarray, rings: np.ndarray) -> float:
     for v in range(len(points)):
         for n in rings[v, : 5 if rings[v, 5] == rings[v, 0] else 6]:
             if n > v:
-                x, y, z = (
-                    points[n, 0] - points[v, 0],
-                    points[n, 1] - points[v, 1],
-                    points[n, 2] - points[v, 2],
-                )
+                x, y = points[n, 0] - points[v, 0], points[n, 1] - points[v, 1]
+                z = points[n, 2] - points[v, 2]
                 total, count = total + math.sqrt(x * x + y * y + z * z), count + 1
     return total / count
 

@@ -36,6 +36,7 @@ def fsl_folder() -> Path:
 
 
 def brain_mask(scan: Volume, fraction: float) -> np.ndarray:
+    """A boolean mask on the scan's grid, from `bet -f fraction`."""
     environment = {"FSLDIR": str(fsl_folder())}
     os.environ["NIPYPE_NO_ET"] = "1"  # Or nipype reports its use to a server.
     from nipype.interfaces.fsl import BET, FSLCommand

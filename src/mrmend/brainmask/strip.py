@@ -11,8 +11,8 @@ from mrmend.core.head import coarse_head_mask, lowest_plane
 from mrmend.scans.volume import Volume
 
 ENGINES = ("builtin", "fsl")
-CROP_MM = 170
-SMALLEST_ML, LARGEST_BRAIN_ML = 200, 2600
+CROP_MM = 170  # The height of head that FSL's `robustfov` keeps by default.
+SMALLEST_ML, LARGEST_BRAIN_ML = 200, 2600  # Set by hand, well beyond any adult brain.
 
 
 def neck_plane(ras: Volume) -> int:
@@ -57,4 +57,5 @@ def strip(
 
 
 def millilitres(mask: Volume) -> float:
+    """The volume of a mask."""
     return int(np.count_nonzero(mask.voxels)) * math.prod(mask.spacing) / 1000

@@ -14,7 +14,7 @@ from mrmend.core.head import intensity_scale
 from mrmend.core.ownership import read_own_json, write_sealed_json
 from mrmend.scans.formats import stem
 from mrmend.scans.io import check_output, write_volume
-from mrmend.scans.single import read_input
+from mrmend.scans.reader import read_input
 
 logger = logging.getLogger(__name__)
 

@@ -12,14 +12,14 @@ from mrmend import __version__
 from mrmend.core.files import atomic
 from mrmend.core.geometry import centred_affine
 from mrmend.core.hashing import array_digest, digest
-from mrmend.core.logs import Ticker
 from mrmend.kspace import masks
 from mrmend.kspace.formats import read_kspace
 from mrmend.kspace.methods import check, reconstruct
 from mrmend.kspace.problem import Options
+from mrmend.runtime.memory import reuse_freed_memory
+from mrmend.runtime.progress_bar import progress_bar
 from mrmend.scans.io import check_output, write_volume
 from mrmend.scans.volume import Volume
-from mrmend.training.hardware import reuse_freed_memory
 
 logger = logging.getLogger(__name__)
 
@@ -41,21 +41,19 @@ def reconstruct_file(source: Path, output: Path, method: str, options: Options) 
     if len(waiting) < count:
         logger.info("Resuming: %d of %d slices are done.", count - len(waiting), count)
     size = max(1, _GPU_PIXELS // (rows * columns)) if torch.cuda.is_available() else 1
-    ticker = Ticker(5)
     reuse_freed_memory()
-    for start in range(0, len(waiting), size):
-        batch = waiting[start : start + size]
+    with progress_bar("Reconstructing", len(waiting)) as report:
+        for start in range(0, len(waiting), size):
+            batch = waiting[start : start + size]
 
-        def report(done: float, first: int = batch[0]) -> None:
-            if ticker.due():
-                logger.info("Slice %d of %d: %.0f%%", first + 1, count, 100 * done)
+            def report_batch(share: float, done: int = start, count: int = len(batch)) -> None:
+                report(done + share * count)
 
-        for index, image in zip(
-            batch, reconstruct(raw.kspace[batch], method, options, report), strict=True
-        ):
-            with atomic(files[index]) as partial:
-                np.save(partial, image)
-        report(1.0)
+            images = reconstruct(raw.kspace[batch], method, options, report_batch)
+            for index, image in zip(batch, images, strict=True):
+                with atomic(files[index]) as partial:
+                    np.save(partial, image)
+            report_batch(1.0)
     volume = np.stack([np.load(file) for file in files], axis=2)
     volume = volume[
         masks.central(volume.shape, [*(raw.shown or ()), *volume.shape[len(raw.shown or ()) :]])

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from mrmend.brainmask.strip import millilitres, strip
 from mrmend.scans.io import check_output, write_volume
-from mrmend.scans.single import read_input
+from mrmend.scans.reader import read_input
 
 logger = logging.getLogger(__name__)
 
 
 def strip_file(source: Path, output: Path, engine: str, crop: bool) -> None:
+    """Write a scan's brain mask. With `crop`, the neck is ignored."""
     check_output(output, source)
     mask = strip(read_input(source), engine, lowest=None if crop else 0)
     write_volume(output, replace(mask, description=""))

@@ -60,6 +60,7 @@ class Cache:
         return self._entry(name)[1]
 
     def put(self, name: str, key: str, record: Any) -> None:
+        """Store any JSON-like record, in place of an earlier one of that name."""
         if self.folder:
             write_json(self.folder / _file_name(name), [key, record])
 
@@ -72,6 +73,7 @@ class Cache:
 
 
 def sha256(file: File | StrPath) -> str:
+    """The hash of a file's content, in hexadecimal."""
     with opened(file if isinstance(file, File) else File.at(file)) as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[call-overload, unused-ignore]
 

@@ -13,6 +13,7 @@ PIPELINE = _PACKAGE / "pipeline" if (_PACKAGE / "pipeline").is_dir() else _PACKA
 
 
 def read_config(path: Path) -> Record:
+    """The mapping in a YAML file."""
     try:
         content = yaml.load(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
     except yaml.YAMLError as error:
@@ -23,4 +24,5 @@ def read_config(path: Path) -> Record:
 
 
 def packaged_config(name: str = "config") -> Record:
+    """One of the files in mrmend's own `config/`, by its stem."""
     return read_config(PIPELINE / "config" / f"{name}.yaml")

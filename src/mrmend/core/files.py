@@ -5,6 +5,7 @@ import io
 import json
 import os
 import shutil
+import tempfile
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -35,6 +36,13 @@ def atomic(path: StrPath) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+@contextmanager
+def scratch_folder(parent: StrPath | None) -> Iterator[Path]:
+    """A hidden, empty folder for as long as the block runs; by default, in the system's own."""
+    with tempfile.TemporaryDirectory(prefix=".scratch-", dir=parent) as folder:
+        yield Path(folder)
+
+
 def write_bytes(path: StrPath, content: bytes) -> None:
     with atomic(path) as partial:
         partial.write_bytes(content)
@@ -58,6 +66,7 @@ def read_manifests(paths: Iterable[StrPath]) -> list[Record]:
 
 
 def write_tsv(path: StrPath, columns: Sequence[str], rows: Iterable[Mapping[Any, Any]]) -> None:
+    """Write the named columns of `rows` atomically: see `as_tsv`."""
     write_text(path, as_tsv(columns, rows))
 
 

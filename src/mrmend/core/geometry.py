@@ -7,8 +7,8 @@ import numpy as np
 Spacing = tuple[float, float, float]
 Array = TypeVar("Array", bound=Any)
 
-CUBE_MM = 256
-_BAND_ROWS = 32
+CUBE_MM = 256  # The protocol's field of view.
+_BAND_ROWS = 32  # Rows of a matrix that are multiplied at once; set by hand.
 
 
 def centred_affine(shape: tuple[int, ...], spacing: Spacing) -> np.ndarray:

@@ -18,6 +18,7 @@ def derive_seed(*parts: Any) -> int:
 
 
 def shard_of(subject: str, shards: int) -> int:
+    """A number below `shards` that depends on the name alone."""
     return derive_seed("shard", subject) % shards
 
 

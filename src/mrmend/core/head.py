@@ -1,4 +1,7 @@
-"""Where the head is in a RAS volume, and the scale of its intensities."""
+"""Where the head is in a RAS volume, and the scale of its intensities.
+
+The constants were set by hand on IXI heads, but for the protocol's percentile.
+"""
 
 import numpy as np
 from scipy import ndimage
@@ -6,9 +9,9 @@ from scipy import ndimage
 from mrmend.core.geometry import Spacing, contiguous
 
 TOP_PERCENTILE = 99.9
-_SMOOTHING_MM = 6.0
-_COARSE_MM = 2.0
-_SAMPLE_STEP = 101
+_SMOOTHING_MM = 6.0  # Wide enough to bridge the dark skull.
+_COARSE_MM = 2.0  # Fine enough for a head's outline.
+_SAMPLE_STEP = 101  # In voxels. It is prime, so that it keeps step with no grid.
 _HEAD_HEIGHT_MM = 200  # Neck and shoulders below this do not pull the centre down.
 _AXIAL_CUTS = ((50, 0.33), (75, 0.5))  # Below the top of the head, in mm; or as a share of a slab.
 _BEHIND_CENTRE_MM = 25

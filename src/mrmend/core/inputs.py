@@ -32,6 +32,7 @@ class File(NamedTuple):
 
     @classmethod
     def at(cls, path: str | os.PathLike[str]) -> "File":
+        """A plain file that belongs to no download."""
         return cls(Path(path).name, str(path))
 
     @property
@@ -40,6 +41,7 @@ class File(NamedTuple):
 
     @property
     def folder(self) -> str:
+        """The folder within the download; empty at its top."""
         return self.source.rpartition("/")[0]
 
 

@@ -15,6 +15,7 @@ SEAL = "mrmend_seal"
 
 
 def write_sealed_json(path: Path, content: Record) -> None:
+    """Write an object, with a hash of it as one more field."""
     write_json(path, content | {SEAL: digest(content, length=16)})
 
 
@@ -30,11 +31,13 @@ def read_own_json(path: Path, released_key: str | None = None) -> Record | None:
 
 
 def write_sealed_page(path: Path, html: str) -> None:
+    """Write a page, with a hash of it as a last comment."""
     body = _encoded(html)
     write_bytes(path, body + _trailer(body))
 
 
 def is_sealed_page(content: bytes) -> bool:
+    """Whether the page is exactly as `write_sealed_page` wrote it."""
     body = content[: -len(_trailer(b""))]
     return content == body + _trailer(body)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from mrmend.core.geometry import contiguous
 
-_SIDE = 7
+_SIDE = 7  # The window, in voxels: scikit-image's default.
 _COUNT = _SIDE**3
 _C1, _C2 = 0.01**2, 0.03**2
 

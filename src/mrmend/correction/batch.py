@@ -8,14 +8,14 @@ from pathlib import Path
 
 from mrmend.core.cache import Cache
 from mrmend.core.errors import MrmendError, NotAScanError, PassingError, UnusableScanError, one_scan
-from mrmend.core.files import Record, StrPath, write_json
+from mrmend.core.files import Record, StrPath, write_bytes, write_json
 from mrmend.core.hashing import shard_of
-from mrmend.core.locks import open_lock, take
 from mrmend.correction import bids, review, verdict
 from mrmend.correction.corrector import Corrector
 from mrmend.correction.jobs import Job, find_jobs, is_one_scan, one_job
 from mrmend.correction.ledger import Ledger
 from mrmend.correction.result import Result, check_name, input_key
+from mrmend.runtime.locks import open_lock, take
 from mrmend.scans.formats import stem
 
 logger = logging.getLogger(__name__)
@@ -90,6 +90,7 @@ class Batch:
         self.source_name = self.ledger.source_name(source)
 
     def choose(self, suffixes: list[str], participants: list[str] | None = None) -> list[Job]:
+        """The jobs for these BIDS suffixes and participants; all jobs of a plain folder."""
         jobs = [job for job in self.jobs if job.suffix in ("", *suffixes)]
         if not jobs:
             images = f"anat/*_{{{','.join(suffixes)}}} images"
@@ -103,6 +104,7 @@ class Batch:
         return [job for job in jobs if job.scan in chosen]
 
     def repair(self, jobs: list[Job], corrector: Corrector) -> list[Record]:
+        """Do each job that is not done, and give every job's report."""
         if self.is_bids:
             bids.describe(self.source, self.output)
         self.ledger.adopt_results(self.source_name)
@@ -148,12 +150,10 @@ class Batch:
                 if job.problem:
                     raise UnusableScanError(job.problem)
                 result.check_is_free(replace_any_volume=False)
-                drawn = self.ledger.has_picture(job.output)
+                drawn = (picture := self.ledger.picture(job.output)).exists()
                 if drawn and result.report and result.is_current(job, corrector):
                     return result.report, False
-                return result.make(
-                    job, corrector, lambda _, jpeg: self.ledger.save_picture(job.output, jpeg)
-                ), True
+                return result.make(job, corrector, lambda _, jpeg: write_bytes(picture, jpeg)), True
         except MrmendError as error:
             kind = verdict.SKIPPED if isinstance(error, NotAScanError) else verdict.FAILED
             row: Record = _row(job.scan, kind, str(error)) | {

@@ -20,19 +20,23 @@ _IGNORED = (b"review*.html", b"review*.tsv")
 
 
 def is_dataset(files: list[File]) -> bool:
+    """Whether there are a description and subjects at the top of the listing."""
     described = any(file.source == DESCRIPTION for file in files)
     return described and any(file.source.startswith("sub-") for file in files)
 
 
 def suffix_of(source: str) -> str:
+    """Such as `T1w`; empty for a name that has none."""
     return match["suffix"] if (match := _IMAGE.search(source)) else ""
 
 
 def may_hold_anatomy(source: str) -> bool:
+    """Whether the path is that of a subject's, a session's or an `anat` folder."""
     return bool(_ABOVE_ANATOMY.fullmatch(source))
 
 
 def why_left(file: File) -> str:
+    """Why an image is not one to repair; empty if it is."""
     if not _ANATOMY.fullmatch(file.folder):
         return "it is not in a subject's anat folder"
     return "it is not a magnitude image" if _NOT_MAGNITUDE.search(file.name) else ""
@@ -46,6 +50,7 @@ def derived_name(file: File) -> str:
 
 
 def of_participants(scans: list[str], labels: list[str]) -> set[str]:
+    """The scans of these participants, whose labels may begin with `sub-`."""
     present = sorted({scan.partition("/")[0].removeprefix("sub-") for scan in scans})
     wanted = [label.removeprefix("sub-") for label in labels]
     for label in set(wanted) - set(present):

@@ -8,10 +8,11 @@ from mrmend.core.errors import MrmendError, UnusableScanError
 from mrmend.core.files import Record
 from mrmend.core.geometry import Spacing
 from mrmend.core.head import coarse_head_mask, head_centre
+from mrmend.runtime.devices import best_device
 from mrmend.scans.volume import Volume
 from mrmend.training.weights import NORMALISATIONS
 
-_TOLERANCE = 0.05
+_TOLERANCE = 0.05  # Set by hand: the share by which voxel sizes may differ.
 
 
 def check_fit(about: Record, ras: Volume, any_grid: bool) -> None:
@@ -32,9 +33,7 @@ def check_fit(about: Record, ras: Volume, any_grid: bool) -> None:
 
 
 @torch.no_grad()
-def predict(
-    network: nn.Module, about: Record, volume: Tensor, spacing: Spacing, device: torch.device
-) -> Tensor:
+def predict(network: nn.Module, about: Record, volume: Tensor, spacing: Spacing) -> Tensor:
     """Pad the volume to the weights' grid, with the head as near its middle as the grid allows."""
     head, steps = coarse_head_mask(volume.numpy(), spacing)
     centre, grid = head_centre(head, spacing[2] * steps[2]) * steps, np.array(about["grid"])
@@ -42,7 +41,10 @@ def predict(
     inside = tuple(slice(a, a + n) for a, n in zip(starts, volume.shape, strict=True))
     cube = volume.new_zeros(about["grid"])
     cube[inside] = volume
-    result = network(cube[None, None].to(device))[0, 0][inside].float().cpu().contiguous()
+    device = best_device()
+    result = (
+        network.to(device)(cube[None, None].to(device))[0, 0][inside].float().cpu().contiguous()
+    )
     if not result.isfinite().all():
         raise UnusableScanError("the model gave NaN or infinite voxels for it")
     return result

@@ -2,20 +2,22 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
+from mrmend.cohorts.inventory import Image, take_inventory
 from mrmend.core.errors import MrmendError, UnusableScanError, one_scan
 from mrmend.core.inputs import File
 from mrmend.correction import bids
 from mrmend.scans import formats
 from mrmend.scans.formats import VOLUME_SUFFIX, stem
-from mrmend.scans.inventory import Image, take_inventory
 from mrmend.scans.io import NIFTI_SUFFIX, check_output
 from mrmend.scans.listing import list_files
+from mrmend.scans.reader import files_of, is_slice, read_files
 from mrmend.scans.sidecars import Sidecars
-from mrmend.scans.single import files_of, is_slice
+from mrmend.scans.volume import Volume
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,11 @@ class Job:
     skip: str = ""
     suffix: str = ""
     other_series: str | None = None
+    series_reader: Callable[[], Volume] | None = None
+
+    def read(self) -> Volume:
+        """A DICOM series whose headers were read in order to find it is not sorted again."""
+        return self.series_reader() if self.series_reader else read_files(self.files, self.scan)
 
 
 def sidecar_of(output: Path) -> Path:
@@ -41,11 +48,13 @@ def sidecar_of(output: Path) -> Path:
 
 
 def is_one_scan(source: Path, output: Path) -> bool:
+    """Whether the input is a file, or a series that is to become one."""
     holder = source.is_dir() or source.suffix.lower() == ".zip"
     return not holder or bool(VOLUME_SUFFIX.search(output.name))
 
 
 def one_job(source: Path, output: Path) -> Job:
+    """The job for a single volume, or for a folder or zip of one DICOM series."""
     check_output(output, source)
     files, name = files_of(source), source.absolute().name
     if not files and any(VOLUME_SUFFIX.search(file.name) for file in list_files(source)):
@@ -111,7 +120,7 @@ def _problem(image: Image) -> str:
 
 def _series_jobs(folder: Job) -> Iterator[Job]:
     from mrmend.correction import series  # pydicom is slow to import, and most inputs are NIfTI.
-    from mrmend.scans.dicom import sort_series
+    from mrmend.scans.dicom import read_series, sort_series
 
     def part(label: str, ending: object) -> Job:
         output = folder.output.with_name(f"{stem(folder.output.name)}_{ending}.nii.gz")
@@ -133,6 +142,7 @@ def _series_jobs(folder: Job) -> Iterator[Job]:
         yield replace(
             part(f"series {number}", number) if len(all_series) > 1 else folder,
             files=[each.file for each in slices],
+            series_reader=partial(read_series, slices, folder.scan),
             skip=series.why_not_head_mri(slices),
             other_series=series.why_not_t1(slices[0]),
         )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mrmend.core.cache import Cache
-from mrmend.core.files import Record, read_json, write_bytes, write_json
+from mrmend.core.files import Record, read_json, write_json
 from mrmend.core.hashing import digest
 from mrmend.correction.result import Result
 
@@ -23,9 +23,11 @@ class Ledger:
         self.cache = Cache(self.folder / "cache")
 
     def source_name(self, source: Path) -> str:
+        """An input folder, as entries name it."""
         return os.path.relpath(source.resolve(), self.output.resolve())
 
     def put(self, result: Path, source: str, report: Record) -> None:
+        """Enter the latest report for the result at this path."""
         name = result.relative_to(self.output).as_posix()
         kept = {key: value for key, value in report.items() if key != "path"}
         write_json(self._file(result, "json"), {"name": name, "source": source, "report": kept})
@@ -41,15 +43,9 @@ class Ledger:
             if (path := self.output / entry["name"]).is_relative_to(self.output):
                 yield path, entry["source"], entry["report"]
 
-    def save_picture(self, result: Path, picture: bytes) -> None:
-        write_bytes(self._file(result, "jpg"), picture)
-
-    def picture(self, result: Path) -> bytes:
-        file = self._file(result, "jpg")
-        return file.read_bytes() if file.exists() else b""
-
-    def has_picture(self, result: Path) -> bool:
-        return self._file(result, "jpg").exists()
+    def picture(self, result: Path) -> Path:
+        """Where the result's JPEG is kept."""
+        return self._file(result, "jpg")
 
     def adopt_results(self, source: str) -> None:
         """Enter what the sidecars say, if there is no ledger. 0.3.0 kept pictures, with faces."""

@@ -8,9 +8,9 @@ from PIL import Image
 from mrmend.core.head import faceless_cuts, head_mask
 from mrmend.scans.volume import Volume
 
-PANEL = 256
-REMOVED_RANGE = 0.25
-_ROUGH_MM = 6.0
+PANEL = 256  # In pixels.
+REMOVED_RANGE = 0.25  # The share of bright tissue that shows as white or black.
+_ROUGH_MM = 6.0  # The voxel size at which the head is found.
 
 
 def draw(before: Volume, after: Volume, scale: float) -> bytes:

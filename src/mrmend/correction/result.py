@@ -16,12 +16,11 @@ from mrmend.correction import review
 from mrmend.correction.corrector import Corrector
 from mrmend.correction.jobs import Job, sidecar_of
 from mrmend.correction.pictures import draw
+from mrmend.runtime.memory import reuse_freed_memory
 from mrmend.scans.contents import check_is_mri, is_skull_stripped
 from mrmend.scans.io import REPAIRED, write_volume
 from mrmend.scans.sidecars import read_sidecars
-from mrmend.scans.single import read_files
 from mrmend.scans.volume import Volume
-from mrmend.training.hardware import reuse_freed_memory
 
 _LONGEST_NAME = 255  # In bytes, on every common file system.
 
@@ -37,6 +36,7 @@ class Result:
 
     @cached_property
     def fields(self) -> Record:
+        """The sidecar's content; empty unless it is mrmend's own."""
         return read_own_json(self.sidecar, released_key="mrmend") or {}
 
     @property
@@ -45,10 +45,12 @@ class Result:
         return report | {"path": str(self.path)} if isinstance(report, dict) else None
 
     def is_intact(self) -> bool:
+        """Whether the volume is byte for byte as mrmend wrote it."""
         written = (self.report or {}).get("output")
         return bool(written) and written == self.cache.fingerprint(self.path)
 
     def is_current(self, job: Job, corrector: Corrector) -> bool:
+        """Whether repairing the job's scan again would give this very result."""
         report = self.report or {}
         made = (report.get("key"), report.get("outdated"))
         return made == (_key(job, input_key(job, self.cache), corrector), None) and self.is_intact()
@@ -113,10 +115,12 @@ class Result:
 
 
 def input_key(job: Job, cache: Cache) -> str:
+    """Stands for the content of the job's scan and its sidecars."""
     return cache.key([*job.files, *job.sidecars])
 
 
 def check_name(*paths: Path) -> None:
+    """Refuse a file name that is too long to be written."""
     if any(len(os.fsencode(path.name)) > _LONGEST_NAME for path in paths):
         raise UnusableScanError(f"its result's name would be too long: over {_LONGEST_NAME} bytes")
 
@@ -129,7 +133,7 @@ def _key(job: Job, content: str, corrector: Corrector) -> str:
 def _read(job: Job, cache: Cache) -> tuple[Volume, Record]:
     """The scan, if it is one to repair, and the fields of its result's sidecar."""
     stated = read_sidecars(job.sidecars)
-    scan, earlier = read_files(job.files, job.scan), stated.pop("mrmend", None)
+    scan, earlier = job.read(), stated.pop("mrmend", None)
     described = isinstance(earlier, dict) and earlier.get("output") in (
         None,
         cache.fingerprint(job.files[0].path),

@@ -35,6 +35,7 @@ _RELEASED_PAGE = (b"<title>mrmend review</title>", b"axial, coronal and sagittal
 
 
 def summary(report: Record) -> str:
+    """A report in one line, such as `improved (spike 4.2% → not detected)`."""
     if "reason" in report:
         failed = report["verdict"] == verdict.FAILED
         return f"{'FAILED' if failed else report['verdict']}: {report['reason']}"
@@ -49,18 +50,24 @@ def summary(report: Record) -> str:
 
 
 def write_review(
-    folder: Path, reports: list[Record], picture: Callable[[Path], bytes], cache: Cache
+    folder: Path, reports: list[Record], picture: Callable[[Path], Path], cache: Cache
 ) -> Path:
     """Write the table and the page, beside any of the user's own. Gives the page's path."""
     header = as_tsv(_COLUMNS, [])
     table = _free(folder / "review.tsv", lambda path: may_replace_table(path, cache, header))
     write_own_table(table, as_tsv(_COLUMNS, (_row(report, folder) for report in reports)), cache)
     page = free_page(folder / "review.html")
-    write_page(page, reports, lambda report: picture(Path(report["path"])))
+
+    def content(report: Record) -> bytes:
+        return file.read_bytes() if (file := picture(Path(report["path"]))).exists() else b""
+
+    write_page(page, reports, content)
     return page
 
 
 def free_page(wanted: Path) -> Path:
+    """The wanted path; or the next numbered one, if the user's own page lies there."""
+
     def is_ours(path: Path) -> bool:
         if not path.is_file():
             return not os.path.lexists(path)
@@ -89,6 +96,7 @@ def _row(report: Record, folder: Path) -> Record:
 
 
 def write_page(path: Path, reports: list[Record], picture: Callable[[Record], bytes]) -> None:
+    """Write the review as one offline file. `picture` gives a report's JPEG."""
     loader = jinja2.PackageLoader("mrmend.correction", ".")
     pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     pages.filters |= {"percent": lambda share: f"{100 * share:.1f}", "described": _described}

@@ -3,9 +3,9 @@
 import re
 from functools import cache
 
+from mrmend.cohorts.selection import Selection, words
 from mrmend.core.config import packaged_config
 from mrmend.scans.dicom import Slice
-from mrmend.scans.selection import Selection, words
 
 # A head and neck coil often writes NECK or CSPINE for a head, so those two say nothing.
 _OTHER_PARTS = re.compile(
@@ -15,6 +15,7 @@ _OTHER_PARTS = re.compile(
 
 
 def why_not_head_mri(series: list[Slice]) -> str:
+    """The reason to leave a series; empty if its headers give none."""
     first = series[0]
     if first.modality != "MR":
         return f"it is not an MRI: its modality is {first.modality[:8]}"

@@ -10,28 +10,19 @@ from mrmend.core.files import Record
 UNCHANGED, IMPROVED, DEGRADED = "unchanged", "improved", "still degraded"
 FAILED, OUTDATED, SKIPPED = "failed", "outdated", "skipped"
 _ORDER = (DEGRADED, FAILED, OUTDATED, IMPROVED, UNCHANGED, SKIPPED)
-_TOLERABLE = 0.02
+_TOLERABLE = 0.02  # Set by hand: the total severity that a repaired scan may keep.
 # No repair brings back what these destroyed, however much better the scan looks.
 _LASTING = ("motion", "anisotropy")
 _LASTING_NOISE = 0.05  # On simulated scans, removing more leaves an error over the tolerable.
 
 
-def compared(before: list[Record], after: dict[str, float], repaired: set[str]) -> Record:
-    """By artifact, from Mend's findings in a scan, and the severities measured in its result."""
-    entries = {name: {"before": 0.0, "after": after[name], "repaired": True} for name in after}
-    for finding in before:
-        name = finding["name"]
-        measured = {"before": finding["severity"], "after": after.get(name, 0.0)}
-        details = {k: v for k, v in finding.items() if k not in ("name", "severity", "remaining")}
-        entries[name] = measured | {"repaired": name in repaired} | details
-    return entries
-
-
 def total(artifacts: Record, when: str) -> float:
+    """The root sum of squares of the severities, `before` or `after`."""
     return math.hypot(*(entry[when] for entry in artifacts.values()))
 
 
 def of(artifacts: Record, changed: bool) -> str:
+    """The verdict on a scan with these artifacts."""
     lasting = any(name in artifacts for name in _LASTING)
     noise = artifacts.get("noise", {}).get("before", 0)
     if lasting or noise > _LASTING_NOISE or total(artifacts, "after") > _TOLERABLE:

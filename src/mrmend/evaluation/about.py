@@ -13,6 +13,8 @@ _ENGINES = {"builtin": "built-in BET", "fsl": "FSL BET"}
 
 @dataclass(frozen=True)
 class About:
+    """The facts of `Study.about`, the subjects on each side, and the trainings' summaries."""
+
     cohort: str
     resolutions: list[int]
     budget: str
@@ -42,6 +44,7 @@ class About:
         return [run for run in timed if run.get("fell_back") or (mixed and run in on_cpu)]
 
     def label(self, model: str) -> str:
+        """A model's name in figures, with a mark for each kind of failure."""
         marks = {" ‡": self.diverged, " §": self.slowed}
         mark = "".join(m for m, runs in marks.items() if any(r["model"] == model for r in runs))
         return "Uncorrected" if model == UNCORRECTED else self.labels[model] + mark
@@ -53,6 +56,7 @@ class About:
         return f"Cohort: {self.cohort}; {self.subjects.total()} subjects ({sides})."
 
     def text(self) -> str:
+        """The sentences for a caption, which also explain those marks."""
         sizes = " and ".join(map(str, self.resolutions))
         runs = f", {self.repeats} repeats" if self.repeats > 1 else ""
         slowed = ", ".join(dict.fromkeys(self.labels[run["model"]] for run in self.slowed))

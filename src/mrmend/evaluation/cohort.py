@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+from mrmend.cohorts.outcomes import kind_of_reason, outcome_tables
+from mrmend.cohorts.split import SIDES
 from mrmend.core.files import Record, StrPath, read_json, read_manifests, write_text, write_tsv
 from mrmend.evaluation.tables import write_table
-from mrmend.scans.accounts import account_tables, kind_of_reason
-from mrmend.scans.split import SIDES
 
 _FACTS = {"field_strength": "Field strength", "processing": "Processing", "quality": "Quality"}
 
@@ -23,8 +23,9 @@ def write_cohort_tables(
     skipped: StrPath,
     reasons: StrPath,
 ) -> None:
+    """From the manifests of conversion and the split cohort, write its five tables."""
     outcomes = read_manifests(converted)
-    for path, text in zip((scans, skipped), account_tables(outcomes), strict=True):
+    for path, text in zip((scans, skipped), outcome_tables(outcomes), strict=True):
         write_text(path, text)
     kinds = Counter(kind_of_reason(row["reason"]) for row in outcomes if "reason" in row)
     counted = ({"inputs": count, "reason": kind} for kind, count in kinds.most_common())
@@ -42,10 +43,8 @@ def write_cohort_tables(
 
 
 def _tally(scans: list[Record], fact: str) -> str:
-    unit, missing = (
-        " T" if fact == "field_strength" else "",
-        "unrated" if fact == "quality" else "unknown",
-    )
+    unit = " T" if fact == "field_strength" else ""
+    missing = "unrated" if fact == "quality" else "unknown"
     counts = Counter(
         f"{str(scan[fact]).removesuffix('.0')}{unit}" if scan.get(fact) else missing
         for scan in scans

@@ -1,10 +1,8 @@
 """What each model's training cost, and how its learning rate was chosen."""
 
-from collections.abc import Iterable
-
 import pandas as pd
 
-from mrmend.core.files import StrPath, read_manifests, write_tsv
+from mrmend.core.files import StrPath, write_tsv
 from mrmend.evaluation.about import About
 from mrmend.evaluation.tables import number, write_table
 
@@ -16,10 +14,9 @@ _COLUMNS = (
 )
 
 
-def write_costs(
-    trained: Iterable[StrPath], about: About, table: StrPath, curves: StrPath, rates: StrPath
-) -> None:
-    runs = read_manifests(trained)
+def write_costs(about: About, table: StrPath, curves: StrPath, rates: StrPath) -> None:
+    """Write each training's costs, its curve, and its trials of learning rates."""
+    runs = about.trained
     shown = [
         {
             "Model": about.label(run["model"]),

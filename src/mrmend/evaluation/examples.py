@@ -18,16 +18,11 @@ def examples(draws: list[Record], count: int = _SCANS) -> list[Record]:
     while pool and len(chosen) < count:
         seen = {artifact["name"] for draw in chosen for artifact in draw["applied"]}
         people = {draw["subject"] for draw in chosen}
-        chosen.append(
-            min(
-                pool,
-                key=lambda d: (
-                    d["alone"],
-                    d["subject"] in people,
-                    any(a["name"] in seen for a in d["applied"]),
-                ),
-            )
-        )
+        repeats = [
+            (d["alone"], d["subject"] in people, any(a["name"] in seen for a in d["applied"]))
+            for d in pool
+        ]
+        chosen.append(pool[repeats.index(min(repeats))])
         pool = [draw for draw in pool if draw["scan"] != chosen[-1]["scan"]]
     return chosen
 

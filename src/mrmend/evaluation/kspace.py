@@ -9,20 +9,20 @@ from pathlib import Path
 import numpy as np
 from skimage.metrics import structural_similarity
 
+from mrmend.cohorts.inventory import take_inventory
 from mrmend.core.errors import MrmendError, UnusableScanError
 from mrmend.core.files import Record, StrPath, atomic, read_json, write_json
 from mrmend.core.hashing import array_digest, derive_seed, digest
-from mrmend.core.quality import mean_squared_error, psnr
+from mrmend.core.metrics import mean_squared_error, psnr
 from mrmend.kspace import masks, simulation
 from mrmend.kspace.methods import reconstruct
 from mrmend.kspace.problem import Options
+from mrmend.runtime.memory import reuse_freed_memory
 from mrmend.scans.formats import VOLUME_SUFFIX
-from mrmend.scans.inventory import take_inventory
 from mrmend.scans.io import read_scan
 from mrmend.scans.listing import list_files
 from mrmend.scans.phantom import phantom
 from mrmend.scans.volume import Volume
-from mrmend.training.hardware import reuse_freed_memory
 
 logger = logging.getLogger(__name__)
 
@@ -67,18 +67,13 @@ def run_condition(
             for index, (image, clean, head) in enumerate(zip(images, slices, heads, strict=True)):
                 row = {**identity, "method": name, "slice": index, "seconds": seconds}
                 records.append({**row, **scores(image, clean, head), "path": str(path)})
-            logger.info(
-                "%s, R = %d, %s, %s: %.1f dB",
-                contrast,
-                acceleration,
-                subject,
-                name,
-                records[-1]["psnr"],
-            )
+            case = f"{contrast}, R = {acceleration}, {subject}, {name}"
+            logger.info("%s: %.1f dB", case, records[-1]["psnr"])
     write_json(manifest, records)
 
 
 def scores(image: np.ndarray, clean: np.ndarray, head: np.ndarray) -> Record:
+    """PSNR, SSIM, and SSIM inside `head`, for slices `[y, x]` with bright tissue at 1."""
     mean, local = structural_similarity(image, clean, data_range=1, full=True)
     error = mean_squared_error(image, clean)
     return {"psnr": psnr(error), "ssim": float(mean), "ssim_head": float(local[head].mean())}
@@ -87,20 +82,13 @@ def scores(image: np.ndarray, clean: np.ndarray, head: np.ndarray) -> Record:
 def _reconstructed(
     kspace: np.ndarray, clean: np.ndarray, method: str, options: Options, store: Path
 ) -> Path:
-    path = (
-        store
-        / f"{method}-{digest(_REVISION, array_digest(kspace), asdict(options), length=16)}.npz"
-    )
-    if not path.exists():
+    key = digest(_REVISION, array_digest(kspace), asdict(options), length=16)
+    if not (path := store / f"{method}-{key}.npz").exists():
         start = time.monotonic()
         images = reconstruct(kspace, method, options)
+        seconds = (time.monotonic() - start) / len(images)
         with atomic(path) as partial:
-            np.savez(
-                partial,
-                images=images,
-                clean=clean,
-                seconds=(time.monotonic() - start) / len(images),
-            )
+            np.savez(partial, images=images, clean=clean, seconds=seconds)
     return path
 
 

@@ -16,6 +16,7 @@ _COLUMNS = ("contrast", "acceleration", "method", "subject", "slice", *MEASURES,
 
 
 def tabulate(manifests: Iterable[StrPath], slices: StrPath, table: StrPath) -> None:
+    """Write one row for each slice, and the summary over subjects."""
     records = read_manifests(manifests)
     write_tsv(slices, _COLUMNS, records)
     values = summary(pd.DataFrame(records))
@@ -41,6 +42,7 @@ def summary(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def shown(values: pd.DataFrame) -> pd.DataFrame:
+    """The rows of `summary`, as text for reading."""
     rows = []
     for row in values.to_dict("records"):
         cells = {"Scans": f"{row['contrast']} ({row['subjects']})", "R": row["acceleration"]}

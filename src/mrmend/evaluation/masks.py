@@ -17,7 +17,7 @@ from mrmend.scans.volume import Volume
 
 logger = logging.getLogger(__name__)
 
-FLOOR_NOISE = 1e-4
+FLOOR_NOISE = 1e-4  # The σ, as a share of bright tissue, that the protocol adds for BET's floor.
 # A reference mask must be a plausible brain. A draw's mask may spill over the whole head and still
 # have a Dice worth measuring: scoring it 0 would turn a small overshoot into a gain or loss near 1.
 LARGEST_HEAD_ML = 6000

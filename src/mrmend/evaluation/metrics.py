@@ -8,18 +8,9 @@ from mrmend.core.files import Record, StrPath, read_manifests, write_tsv
 from mrmend.evaluation import UNCORRECTED
 
 IDENTITY = ("model", "resolution", "repeat", "subject", "scan", "draw")
-METRICS = (
-    *IDENTITY,
-    "artifacts",
-    "mse",
-    "psnr",
-    "psnr_head",
-    "ssim",
-    "dice",
-    "dice_gain",
-    "bet_failed",
-)
-SINGLE_METRICS = (*IDENTITY[:-1], "artifacts", "mse", "psnr", "psnr_head", "ssim", "psnr_gain")
+_IMAGE = ("artifacts", "mse", "psnr", "psnr_head", "ssim")
+METRICS = (*IDENTITY, *_IMAGE, "dice", "dice_gain", "bet_failed")
+SINGLE_METRICS = (*IDENTITY[:-1], *_IMAGE, "psnr_gain")
 
 
 def write_metrics(
@@ -41,14 +32,10 @@ def write_metrics(
 
 def write_draws(test_sets: Iterable[StrPath], table: StrPath) -> None:
     """Each test draw's artifacts, with the parameters that TorchIO drew as JSON."""
-    rows = [
-        draw
-        | {
-            "artifacts": label(a["name"] for a in draw["applied"]),
-            "parameters": json.dumps(draw["applied"]),
-        }
-        for draw in read_manifests(test_sets)
-    ]
+    rows = read_manifests(test_sets)
+    for draw in rows:
+        draw["artifacts"] = label(artifact["name"] for artifact in draw["applied"])
+        draw["parameters"] = json.dumps(draw["applied"])
     write_tsv(table, ("resolution", "subject", "scan", "draw", "artifacts", "parameters"), rows)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from mrmend.artifacts.settings import label
 from mrmend.core.files import Record, StrPath, read_json, write_json
-from mrmend.core.quality import dice, mean_squared_error, psnr
+from mrmend.core.metrics import dice, mean_squared_error, psnr
 from mrmend.core.ssim import ssim
 from mrmend.evaluation.metrics import IDENTITY
 from mrmend.scans.io import read_volume
@@ -17,6 +17,7 @@ logger = logging.getLogger(__name__)
 
 
 def score_shard(draws: StrPath, manifest: StrPath) -> None:
+    """Write the `score` of each draw that the manifest `draws` lists."""
     rows = [score(draw) for draw in read_json(draws)]
     if failed := [row for row in rows if math.isnan(row["mse"])]:
         logger.warning("%s gave %d outputs that are not finite", failed[0]["model"], len(failed))
@@ -24,6 +25,7 @@ def score_shard(draws: StrPath, manifest: StrPath) -> None:
 
 
 def score(draw: Record) -> Record:
+    """A draw's row of `metrics.tsv`, but for its gains."""
     image, clean = read_volume(draw["volume"]).voxels, _voxels(draw["clean"])
     mse = mean_squared_error(image, clean)
     row = {key: draw[key] for key in (*IDENTITY, "alone")} | {

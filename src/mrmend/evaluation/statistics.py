@@ -16,6 +16,7 @@ _RESAMPLES = 10_000
 
 
 def corrupted(metrics: pd.DataFrame) -> pd.DataFrame:
+    """The rows whose draw has at least one artifact."""
     return metrics[metrics.artifacts != "none"]
 
 
@@ -83,6 +84,7 @@ def too_few_note(subjects: int, tests: int) -> str:
 
 
 def note_on_subjects(metrics: pd.DataFrame) -> str:
+    """`too_few_note`, for the tests between all pairs of models."""
     pairs = math.comb(metrics.model.nunique(), 2)
     return too_few_note(corrupted(metrics).subject.nunique(), pairs)
 
@@ -96,16 +98,11 @@ def ranking(metrics: pd.DataFrame) -> pd.DataFrame:
             ranks = means.mean(skipna=False).rank(ascending=False, method="min")
             for model in means:
                 runs = subject_means(draws[draws.model == model], measure, by="repeat")
-                rows.append(
-                    (
-                        *(resolution, measure, model, ranks[model], len(means)),
-                        *(
-                            means[model].mean(skipna=False),
-                            *bootstrap_interval(means[model].to_numpy()),
-                        ),
-                        *(runs.shape[1], runs.mean(skipna=False).std()),
-                    )
-                )
+                own = means[model].to_numpy()
+                estimate = (own.mean(), *bootstrap_interval(own))
+                repeats = (runs.shape[1], runs.mean(skipna=False).std())
+                place = (resolution, measure, model, ranks[model])
+                rows.append((*place, len(means), *estimate, *repeats))
     columns = ["rank", "subjects", "mean", "ci_low", "ci_high", "repeats", "sd_between_repeats"]
     table = pd.DataFrame(rows, columns=["resolution", "measure", "model", *columns])
     return table.astype({"rank": float})
@@ -147,8 +144,5 @@ def _verdict(row: pd.Series) -> str:
     if row.p_holm >= ALPHA or row.ci_low <= 0 <= row.ci_high:
         return "no difference shown"
     verdict = "better" if row.difference > 0 else "worse"
-    return (
-        f"{verdict}, within the spread of repeats"
-        if abs(row.difference) < row.sd_between_repeats
-        else verdict
-    )
+    within = abs(row.difference) < row.sd_between_repeats
+    return f"{verdict}, within the spread of repeats" if within else verdict

@@ -33,7 +33,17 @@ def pooled(metrics: pd.DataFrame, measure: str) -> pd.DataFrame:
     return pd.DataFrame(rows).sort_values("resolution", kind="stable")
 
 
+def write_quality(
+    metrics: StrPath, single: StrPath, about: About, gains: StrPath, **pooled: StrPath
+) -> None:
+    """Write the table of `gains`, and a `pooled` one for each measure that is given a path."""
+    write_gains(single, about, gains)
+    for measure, output in pooled.items():
+        write_pooled(metrics, measure, about, output)
+
+
 def write_pooled(metrics: StrPath, measure: str, about: About, output: StrPath) -> None:
+    """Write the table of `pooled` for `psnr`, `ssim` or `dice_gain`."""
     draws = statistics.with_masks(read_table(metrics))
     table, (name, digits) = pooled(draws, measure), _MEASURES[measure]
     counts = {"failed": "Failed outputs"} | (
@@ -57,6 +67,7 @@ def write_pooled(metrics: StrPath, measure: str, about: About, output: StrPath) 
 def write_statistics(
     metrics: StrPath, about: About, ranks: StrPath, tests: StrPath, claim: StrPath
 ) -> None:
+    """Write the ranking, the tests of all pairs, and those of the paper's claim."""
     draws = statistics.with_masks(read_table(metrics))
     notes = statistics.note_on_subjects(draws) + statistics.note_on_masks(draws, about.label)
     table = statistics.ranking(draws).sort_values(["resolution", "measure", "rank"])
@@ -94,6 +105,7 @@ def _write_pairs(output: StrPath, pairs: pd.DataFrame, caption: str, about: Abou
 
 
 def write_gains(single: StrPath, about: About, output: StrPath) -> None:
+    """Write the table of `artifact_gains`."""
     table = artifact_gains(read_table(single)).reset_index()
     shown = table.rename(columns={"model": "Model", "resolution": "S"}).astype(object)
     shown["Model"] = table.model.map(about.label)

@@ -62,6 +62,7 @@ def write_table(path: StrPath, values: pd.DataFrame, shown: pd.DataFrame, captio
 
 
 def number(value: float, digits: int, signed: bool = False) -> str:
+    """A number for reading, with a true minus sign; `n/a` if it is not finite."""
     if not math.isfinite(value):
         return "n/a"
     return f"{value:{'+' if signed else ''}z.{digits}f}".replace("-", "−")

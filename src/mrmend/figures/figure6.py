@@ -15,6 +15,7 @@ _PANEL_INCHES = 1.15
 
 
 def draw_figure6(volumes: Iterable[StrPath], about: About, output: StrPath) -> None:
+    """From the manifests of the corrupted draws and of each model's reconstructions."""
     draws = read_manifests(volumes)
     rows, by_key = examples(draws), {(d["model"], d["scan"], d["draw"]): d for d in draws}
     columns = len(about.labels) + 2

@@ -23,6 +23,7 @@ _TICKS = {-1: "−1", -0.1: "−0.1", -0.01: "−0.01", 0: "0", 0.01: "0.01", 0.
 
 
 def draw_figure7(metrics: StrPath, floor: StrPath, about: About, output: StrPath) -> None:
+    """From `metrics.tsv` and `bet_floor.tsv`."""
     draws, floors = with_masks(read_table(metrics)), read_table(floor)
     table = pooled(draws, "psnr")
     models = [UNCORRECTED, *about.labels]
@@ -91,18 +92,9 @@ def _gains(axes: Axes, draws: pd.DataFrame, models: list[str], band: float) -> N
             axes.text(0, place, "BET failed on every draw", **_FAILED)
             continue
         mean, jitter = own.dice_gain.mean(), random.uniform(-0.26, 0.26, len(own))
-        axes.scatter(
-            own.dice_gain,
-            place + jitter,
-            5,
-            color=palette[model],
-            alpha=0.6,
-            linewidths=0,
-            rasterized=len(own) > 500,
-        )
-        axes.plot(
-            mean, place, "D", color="white", markeredgecolor="black", markersize=3.5, zorder=4
-        )
+        dots: Any = {"color": palette[model], "alpha": 0.6, "linewidths": 0}
+        axes.scatter(own.dice_gain, place + jitter, 5, rasterized=len(own) > 500, **dots)
+        axes.plot(mean, place, "D", color="white", mec="black", markersize=3.5, zorder=4)
         text = f"{number(mean, 3, signed=True)} ({own.bet_failed.sum()})"
         axes.text(1.03, place, text, transform=beside, va="center")
     if len(scored):

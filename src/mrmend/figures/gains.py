@@ -11,6 +11,7 @@ from mrmend.figures.style import figure
 
 
 def draw_gains(single: StrPath, about: About, output: StrPath) -> None:
+    """From `single_artifacts.tsv`."""
     gains = artifact_gains(read_table(single))
     limit = max(1.0, float(np.nan_to_num(gains.abs().to_numpy()).max()))
     footer = (

@@ -6,7 +6,7 @@ import numpy as np
 
 from mrmend.artifacts import NAMES
 from mrmend.core.files import Record, StrPath, read_manifests
-from mrmend.core.quality import mean_squared_error, psnr
+from mrmend.core.metrics import mean_squared_error, psnr
 from mrmend.evaluation.about import About
 from mrmend.figures.slices import ORIENTATION, axial_planes, mosaic, show
 from mrmend.figures.style import figure
@@ -16,6 +16,7 @@ _CANDIDATES = 8
 
 
 def draw_gallery(test_sets: Iterable[StrPath], about: About, output: StrPath) -> None:
+    """From the manifests of the corrupted draws."""
     singles = [draw for draw in read_manifests(test_sets) if draw["alone"]]
     candidates = sorted({draw["scan"] for draw in singles})[:_CANDIDATES]
     scores = {(d["scan"], d["draw"]): _psnr(d) for d in singles if d["scan"] in candidates}

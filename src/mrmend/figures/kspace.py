@@ -17,6 +17,7 @@ _ROW_INCHES = 0.17
 
 
 def draw_kspace(manifests: Iterable[StrPath], about: str, output: StrPath) -> None:
+    """From the experiment's manifests: a page for each contrast, and one of scores."""
     scores = pd.DataFrame(read_manifests(manifests))
     with pages(output) as book:
         for contrast, rows in scores.groupby("contrast"):

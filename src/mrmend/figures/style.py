@@ -10,6 +10,7 @@ from typing import Any
 import matplotlib as mpl
 import matplotlib.style
 import seaborn as sns
+from matplotlib.axes import Axes
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
@@ -65,14 +66,8 @@ def figure(
         share = margin / (height + margin)
         canvas.set_layout_engine("constrained", rect=(0, share, 1, 1 - share))
         yield canvas
-        canvas.text(
-            0.06 / width,
-            0.05 / (height + margin),
-            "\n".join(lines),
-            size=_FOOTER_POINTS,
-            color="#333333",
-            va="bottom",
-        )
+        corner = (0.06 / width, 0.05 / (height + margin))
+        canvas.text(*corner, "\n".join(lines), size=_FOOTER_POINTS, color="#333333", va="bottom")
         with nullcontext(book) if book else pages(output) as pdf:
             if pdf.get_pagecount() == 0:
                 with atomic(Path(output).with_suffix(".png")) as partial:
@@ -89,4 +84,10 @@ def colours(models: Iterable[str]) -> dict[str, Any]:
 
 
 def markers(models: Iterable[str]) -> dict[str, str]:
+    """A shape for each model, so that lines differ by more than colour."""
     return dict(zip(models, cycle("osD^vP<>X*h"), strict=False))
+
+
+def legend(canvas: Figure, source: Axes) -> None:
+    """One legend for the whole figure, from the labels in one of its panels."""
+    canvas.legend(*source.get_legend_handles_labels(), loc="outside right upper")

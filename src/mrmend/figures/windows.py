@@ -32,7 +32,12 @@ def window_ids(side: int, window: int, kind: str) -> torch.Tensor:
     return merge(ids[..., None], kind, window, (side, side))[0, ..., 0]
 
 
-def draw_figure3(output: StrPath) -> None:
+def draw_windows(figure3: StrPath, figure4: StrPath) -> None:
+    _draw_figure3(figure3)
+    _draw_figure4(figure4)
+
+
+def _draw_figure3(output: StrPath) -> None:
     matrix = torch.arange(64).view(8, 8)
     gathered = g2l_function(matrix, 2)
     panels = [
@@ -45,7 +50,7 @@ def draw_figure3(output: StrPath) -> None:
             _grid(axes, values.numpy(), block, title, 7.5)
 
 
-def draw_figure4(output: StrPath) -> None:
+def _draw_figure4(output: StrPath) -> None:
     titles = {"local": "(a) W-MSA", "shifted": "(b) SW-MSA", "g2l": "(c) G2L-MSA"}
     footer = f"16×16 patches and W = 4. Patches with one number attend to each other. {_FOOTER}"
     with figure(output, 2.6, footer) as canvas:

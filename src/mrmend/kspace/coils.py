@@ -5,11 +5,12 @@ import numpy as np
 from mrmend.core.errors import MrmendError
 from mrmend.kspace.masks import calibration_width
 
-NARROWEST, _WIDEST = 8, 24
-MOST_COILS = 12
+NARROWEST, _WIDEST = 8, 24  # The calibration region's side, in samples; 24 is SigPy's default.
+MOST_COILS = 12  # Set by hand, to bound the time of a slice.
 
 
 def check_calibration(mask: np.ndarray) -> int:
+    """The side of the centre to calibrate on, for a mask `[ky, kx]` that has one."""
     width = calibration_width(mask)
     if width < NARROWEST:
         raise MrmendError(
@@ -36,13 +37,7 @@ def coil_maps(kspace: np.ndarray, mask: np.ndarray) -> np.ndarray:
     from sigpy.mri.app import EspiritCalib
 
     width = check_calibration(mask)
+    options = {"kernel_width": min(6, width // 3 + 1), "crop": 0.9, "max_iter": 30}
     with np.errstate(invalid="ignore", divide="ignore"):
-        maps = EspiritCalib(
-            kspace,
-            width,
-            kernel_width=min(6, width // 3 + 1),
-            crop=0.9,
-            max_iter=30,
-            show_pbar=False,
-        ).run()
+        maps = EspiritCalib(kspace, width, show_pbar=False, **options).run()
     return np.nan_to_num(maps).astype(np.complex64)

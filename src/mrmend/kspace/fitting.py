@@ -1,4 +1,7 @@
-"""Fit a generator, from random weights, to the samples of its own scan."""
+"""Fit a generator, from random weights, to the samples of its own scan.
+
+The constants were tuned by hand on two heads, other than those of docs/kspace.md.
+"""
 
 import math
 from collections.abc import Callable, Iterator
@@ -11,7 +14,8 @@ from mrmend.kspace import sparsity
 from mrmend.kspace.generator import Generator
 from mrmend.kspace.problem import Options, Problem
 
-_LEARNING_RATE = 0.01
+_LEARNING_RATE = 0.01  # Adam's, at its peak.
+# Steps; a step's weight in the mean; the output's scale.
 _PATIENCE, _AVERAGING, _CORRECTION = 40, 0.1, 0.05
 _GUIDED_SHARE = 0.2  # Of the plain recipe's steps.
 

@@ -19,6 +19,7 @@ _DAMAGE = (OSError, ValueError, KeyError, IndexError, EOFError, SyntaxError, Not
 
 
 def read_kspace(path: Path) -> Raw:
+    """Read any of the formats, as centred `[slices, coils, ky, kx]`."""
     if not path.exists() and Path(f"{path}.cfl").exists():  # BART names a pair by its stem.
         path = Path(f"{path}.cfl")
     try:
@@ -121,12 +122,5 @@ def _checked(raw: Raw) -> Raw:
     return raw
 
 
-_READERS: dict[str, Callable[[Path], Raw]] = {
-    ".h5": _hdf5,
-    ".hdf5": _hdf5,
-    ".mrd": _hdf5,
-    ".cfl": _cfl,
-    ".hdr": _cfl,
-    ".npy": _npy,
-    ".mat": _mat,
-}
+_READERS: dict[str, Callable[[Path], Raw]] = dict.fromkeys((".h5", ".hdf5", ".mrd"), _hdf5)
+_READERS |= {".cfl": _cfl, ".hdr": _cfl, ".npy": _npy, ".mat": _mat}

@@ -36,6 +36,7 @@ class Unit(nn.Module):
         self.register_buffer("noise", torch.randn(outputs, *grid))
 
     def forward(self, features: Tensor) -> Tensor:
+        """`[slices, inputs, y, x]` to `[slices, outputs, y, x]`."""
         if self.attention:
             features = self.attention(features, self.local_latents)
         features = self.convolution(features, self.global_latent)
@@ -56,6 +57,7 @@ class Stage(nn.Module):
         self.skip = Convolution(slices, inputs, outputs, 1, modulated=False)
 
     def forward(self, features: Tensor) -> Tensor:
+        """`[slices, inputs, y, x]` to `[slices, outputs, 2y, 2x]`."""
         skipped = _doubled(self.skip(features, None))
         return (self.units(_doubled(features)) + skipped) / math.sqrt(2)
 

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-LATENTS, LATENT_SIZE = 16, 32
-_KEY_SIDE = 16
+LATENTS, LATENT_SIZE = 16, 32  # As in the authors' sibling method, SLATER.
+_KEY_SIDE = 16  # Set by hand: self-attention's keys are pooled to this grid, to bound its memory.
 
 
 def per_slice(values: Tensor, slices: int) -> nn.Parameter:
@@ -44,6 +44,7 @@ class Convolution(nn.Module):
         self.kernel = kernel
 
     def forward(self, features: Tensor, latent: Tensor) -> Tensor:
+        """`[slices, inputs, y, x]` to `[slices, outputs, y, x]`."""
         weight = self.weight / math.sqrt(self.weight[0, 0].numel())
         if self.style:
             weight = weight * (1 + self.style(latent))[..., None, None]
@@ -78,6 +79,7 @@ class CrossAttention(nn.Module):
         self.register_buffer("positions", sinusoids(grid), persistent=False)
 
     def forward(self, features: Tensor, latents: Tensor) -> Tensor:
+        """Features `[slices, channels, y, x]`, in and out."""
         pixels = features.flatten(2)
         keys = (self.key(latents) + self.embed(self.embedding)) / math.sqrt(pixels.shape[1])
         logits = (keys @ self.query.weight.mT * self.query.gain) @ pixels
@@ -100,6 +102,7 @@ class SelfAttention(nn.Module):
         self.keys = (min(grid[0], _KEY_SIDE), min(grid[1], _KEY_SIDE))
 
     def forward(self, features: Tensor, latents: Tensor) -> Tensor:
+        """Features `[slices, channels, y, x]`, in and out."""
         pooled = functional.adaptive_avg_pool2d(features, self.keys).flatten(2).mT
         parts = (self.query(features.flatten(2).mT), self.key(pooled), self.value(pooled))
         mixed = functional.scaled_dot_product_attention(*(part[:, None] for part in parts))

@@ -1,4 +1,7 @@
-"""Sampling masks `[ky, kx]`, centred, that keep one sample in `acceleration`."""
+"""Sampling masks `[ky, kx]`, centred, that keep one sample in `acceleration`.
+
+The constants were set by hand.
+"""
 
 import numpy as np
 
@@ -6,7 +9,7 @@ from mrmend.core.errors import unknown_choice
 
 KINDS = ("variable-density", "poisson", "lines")
 _SIGMA = 0.3  # Of the Gaussian density, as a share of half of k-space, at an acceleration of 8.
-_CENTRE_SHARE = 1 / 16
+_CENTRE_SHARE = 1 / 16  # Of each side, that is fully sampled.
 
 
 def make_mask(kind: str, shape: tuple[int, int], acceleration: float, seed: int) -> np.ndarray:
@@ -29,6 +32,7 @@ def make_mask(kind: str, shape: tuple[int, int], acceleration: float, seed: int)
 
 
 def central(shape: tuple[int, ...], sides: list[int]) -> tuple[slice, ...]:
+    """The index of a block with these sides, in the middle of an array of this shape."""
     starts = [max(0, n // 2 - side // 2) for n, side in zip(shape, sides, strict=True)]
     return tuple(slice(start, start + side) for start, side in zip(starts, sides, strict=True))
 

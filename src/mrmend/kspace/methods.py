@@ -10,8 +10,8 @@ from mrmend.core.errors import unknown_choice
 from mrmend.kspace import LABELS, RECIPES, coils, fitting, masks, operator, sparsity
 from mrmend.kspace.problem import Options, Problem
 
-_CS_WEIGHTS = (3e-4, 1e-3, 3e-3, 1e-2)
-_CS_ITERATIONS = 100
+_CS_WEIGHTS = (3e-4, 1e-3, 3e-3, 1e-2)  # Half a decade apart. Held-out samples choose among them.
+_CS_ITERATIONS = 100  # SigPy's default.
 
 
 def reconstruct(
@@ -48,6 +48,7 @@ def reconstruct(
 
 
 def check(method: str, options: Options) -> None:
+    """Refuse an unknown method or recipe, before any work."""
     if method not in LABELS:
         raise unknown_choice("method", method, LABELS)
     if options.recipe not in RECIPES:
@@ -55,6 +56,7 @@ def check(method: str, options: Options) -> None:
 
 
 def pose(kspace: np.ndarray, sampled: np.ndarray, real: bool) -> Problem:
+    """The problem for `[slices, coils, ky, kx]` and its masks `[slices, ky, kx]`."""
     data = np.stack([coils.compressed(one) for one in kspace.astype(np.complex64)])
     maps = np.stack([coils.coil_maps(*pair) for pair in zip(data, sampled, strict=True)])
     device = "cuda" if torch.cuda.is_available() else "cpu"

@@ -10,11 +10,13 @@ _PLANE = (-2, -1)
 
 
 def fft(image: Tensor) -> Tensor:
+    """The centred, orthonormal transform of the last two axes."""
     spectrum = torch.fft.fft2(torch.fft.ifftshift(image, _PLANE), norm="ortho")
     return torch.fft.fftshift(spectrum, _PLANE)
 
 
 def ifft(kspace: Tensor) -> Tensor:
+    """The inverse of `fft`."""
     image = torch.fft.ifft2(torch.fft.ifftshift(kspace, _PLANE), norm="ortho")
     return torch.fft.fftshift(image, _PLANE)
 
@@ -32,6 +34,7 @@ class Sense:
         return torch.fft.fft2(maps * images[:, None], norm="ortho").mul_(mask)
 
     def adjoint(self, kspace: Tensor) -> Tensor:
+        """`[slices, coils, ky, kx]` to images `[slices, y, x]`."""
         maps, mask = self._conjugates
         return torch.fft.ifft2(kspace * mask, norm="ortho").mul_(maps).sum(1)
 

@@ -1,4 +1,7 @@
-"""Slices to reconstruct, scaled alike, and the settings of a fit."""
+"""Slices to reconstruct, scaled alike, and the settings of a fit.
+
+The constants were tuned by hand on two heads, other than those of docs/kspace.md.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -7,7 +10,7 @@ from torch import Tensor
 
 from mrmend.kspace.operator import Sense
 
-_HELD_OUT, _KEPT_RADIUS = 0.06, 0.1
+_HELD_OUT, _KEPT_RADIUS = 0.06, 0.1  # A share of the samples, and of k-space's radius.
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Problem:
     real: bool
 
     def residual(self, images: Tensor) -> Tensor:
+        """`[slices, coils, ky, kx]`: the images' samples, less the measured ones."""
         return self.sense.forward(images).sub_(self.data)
 
     def error(self, images: Tensor) -> Tensor:

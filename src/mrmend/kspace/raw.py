@@ -27,6 +27,7 @@ class Raw:
 
 
 def check_size(shape: Sequence[int]) -> None:
+    """Refuse k-space that is past the limits, before it is read."""
     if math.prod(shape) > MAX_SAMPLES or max(shape) > MAX_SIDE:
         raise MrmendError(
             f"its shape {tuple(shape)} is too large: the limits are {MAX_SAMPLES:,} samples, and "

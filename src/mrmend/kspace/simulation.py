@@ -8,8 +8,8 @@ from mrmend.core.head import coarse_head_mask, intensity_scale
 from mrmend.kspace import operator
 from mrmend.scans.volume import Volume
 
-_DEPTHS_MM = (50, 100)
-_MULTIPLE = 8
+_DEPTHS_MM = (50, 100)  # Below the top of the head: the cerebrum.
+_MULTIPLE = 8  # Slices are padded to a multiple of this many pixels.
 
 
 def brain_slices(scan: Volume, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -48,4 +48,5 @@ def acquire(image: np.ndarray, coils: int, noise: float, seed: int) -> np.ndarra
 
 
 def is_real(coils: int, noise: float) -> bool:
+    """Whether these settings give an image with no phase."""
     return coils == 1 and not noise

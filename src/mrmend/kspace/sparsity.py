@@ -1,4 +1,7 @@
-"""Fit the samples with an image whose overlapping patches are sparse under the cosine transform."""
+"""Fit the samples with an image whose overlapping patches are sparse under the cosine transform.
+
+The constants were tuned by hand on two heads, other than those of docs/kspace.md.
+"""
 
 import math
 
@@ -11,12 +14,12 @@ from torch.nn import functional
 from mrmend.kspace import operator
 from mrmend.kspace.problem import Problem
 
-PATCH, _STRIDE = 6, 2
+PATCH, _STRIDE = 6, 2  # In pixels.
 _HIGHEST, _LOWEST = 0.15, 0.0004  # Thresholds, for images that are about 1 where bright.
-_FALLING_STEPS, _FINAL_STEPS = 150, 40
-_MOMENTUM = 0.8
-_PHASE_CYCLES = 10.0
-_PHASE_EVERY = 10
+_FALLING_STEPS, _FINAL_STEPS = 150, 40  # Gradient steps, in the search and at its result.
+_MOMENTUM = 0.8  # The share of a step that the next repeats.
+_PHASE_CYCLES = 10.0  # The σ of the phase's low-pass filter, in cycles across the image.
+_PHASE_EVERY = 10  # Steps between estimates of the phase.
 
 
 class Shrinker:
@@ -63,6 +66,7 @@ def _overlaid(coefficients: Tensor, basis: Tensor) -> Tensor:
 
 
 def smooth_phase(images: Tensor) -> Tensor:
+    """`[slices, y, x]`: the phase of the blurred images, as complex numbers of size 1."""
     y, x = (torch.arange(n, device=images.device) - n // 2 for n in images.shape[1:])
     window = torch.exp(-(y[:, None] ** 2 + x**2) / (2 * _PHASE_CYCLES**2))
     return (operator.ifft(operator.fft(images) * window) + 1e-9).sgn()

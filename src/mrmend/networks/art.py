@@ -8,7 +8,7 @@ from mrmend.networks.attention import WindowAttention
 from mrmend.networks.windows import check_grid
 
 _VOXELS, _PATCHES = "b 1 (x i) (y j) (z k)", "b x y z (i j k)"
-_BIAS = 0.5
+_BIAS = 0.5  # The SD of the embedding's first bias. This start was chosen on validation subjects.
 
 
 class Layer(nn.Module):
@@ -35,6 +35,7 @@ class Layer(nn.Module):
                 parameter.data.mul_(0.02)
 
     def forward(self, tokens: Tensor) -> Tensor:
+        """Tokens `[batch, x, y, z, channels]`, in and out."""
         if self.single:
             return tokens + self.features(self.attention(tokens))
         tokens = tokens + self.attention(tokens)
@@ -79,6 +80,7 @@ class G2LArt(nn.Module):
             self.output = nn.Sequential(nn.LayerNorm(embedding), projection)
 
     def forward(self, volume: Tensor) -> Tensor:
+        """Volumes `[batch, 1, x, y, z]`, in and out."""
         patches = rearrange(volume, f"{_VOXELS} -> {_PATCHES}", **self.patch)
         check_grid(patches.shape[1:-1], self.window)
         tokens = self.core(self.embed(patches).float())

@@ -20,7 +20,7 @@ from torch.nn import functional
 from mrmend.networks.windows import merge, partition, shifts
 
 _MASKED = -1e4  # exp() of this is 0, and it fits float16.
-_PLAIN_LOGITS = 2**27
+_PLAIN_LOGITS = 2**27  # The most logits that the plain products may hold: 256 MB.
 
 
 class WindowAttention(nn.Module):

@@ -52,6 +52,7 @@ class Generator(Restorer):
         self.head = head
 
     def forward(self, volume: Tensor, code: Tensor | None = None) -> Tensor:
+        """Volumes `[batch, 1, x, y, z]`, in and out, under a code `[batch, latent]`."""
         if code is None:
             code = volume.new_zeros(len(volume), self.latent)
         spread = (_CODE_SCALE * code)[..., None, None, None].expand(-1, -1, *volume.shape[2:])
@@ -63,6 +64,8 @@ class Generator(Restorer):
 
 
 class EncoderBlock(nn.Module):
+    """A residual block that halves the grid."""
+
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
         self.branch = nn.Sequential(
@@ -92,4 +95,5 @@ class Encoder(nn.Module):
         self.moments = nn.Linear(4 * width, 2 * latent)
 
     def forward(self, volume: Tensor) -> tuple[Tensor, ...]:
+        """`[batch, 1, x, y, z]` to a mean and a log-variance, each `[batch, latent]`."""
         return self.moments(self.features(volume).mean(dim=(2, 3, 4))).float().chunk(2, dim=1)

@@ -6,6 +6,8 @@ from mrmend.networks.layers import InstanceNorm, Restorer, conv_norm
 
 
 class ResidualBlock(nn.Module):
+    """Keeps the shape of its features, `[batch, channels, x, y, z]`."""
+
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.first = conv_norm(channels, channels, 3, nn.ReLU(inplace=True))

@@ -10,23 +10,24 @@ from mrmend.networks.layers import InstanceNorm
 
 
 class PatchDiscriminator(nn.Module):
-    """Judges overlapping patches of 70³ voxels and, with two `scales`, of 140³ too."""
+    """Scores overlapping patches of 70³ voxels and, with two `scales`, of 140³ too."""
 
     def __init__(self, width: int, scales: int = 1) -> None:
         super().__init__()
-        self.judges = nn.ModuleList(_judge(width) for _ in range(scales))
+        self.scales = nn.ModuleList(_layers(width) for _ in range(scales))
 
     def forward(self, volume: Tensor) -> Iterator[Tensor]:
-        for scale, judge in enumerate(self.judges):
-            yield judge(
+        """For `[batch, 1, x, y, z]`, a coarser map of scores at each scale."""
+        for scale, layers in enumerate(self.scales):
+            yield layers(
                 functional.avg_pool3d(volume.float(), 2**scale) if scale else volume
             ).float()
 
-    def fooling_loss(self, fake: Tensor) -> Tensor:
-        """What a generator minimises: its volumes should be judged real."""
+    def generator_loss(self, fake: Tensor) -> Tensor:
+        """What a generator minimises: its volumes should be scored as real."""
         return self._distance(fake, 1.0)
 
-    def judging_loss(self, real: Tensor, fake: Tensor) -> Tensor:
+    def discriminator_loss(self, real: Tensor, fake: Tensor) -> Tensor:
         """What the discriminator minimises."""
         return (self._distance(real, 1.0) + self._distance(fake.detach(), 0.0)) / 2
 
@@ -34,7 +35,7 @@ class PatchDiscriminator(nn.Module):
         return torch.stack([(scores - target).square().mean() for scores in self(volume)]).mean()
 
 
-def _judge(width: int) -> nn.Sequential:
+def _layers(width: int) -> nn.Sequential:
     layers: list[nn.Module] = [nn.Conv3d(1, width, 4, 2, 1), nn.LeakyReLU(0.2, inplace=True)]
     # The last two layers pad by 2, so that small volumes keep some patches.
     for inputs, stride, padding in [(width, 2, 1), (2 * width, 2, 1), (4 * width, 1, 2)]:

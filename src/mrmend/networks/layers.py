@@ -1,11 +1,13 @@
 """Layers that the convolutional baselines share."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
 
 Network = TypeVar("Network", bound=nn.Module)
 
@@ -32,6 +34,7 @@ def with_instance_norm(network: Network) -> Network:
 def conv_norm(
     inputs: int, outputs: int, kernel: int, activation: nn.Module, stride: int = 1, groups: int = 1
 ) -> nn.Sequential:
+    """A convolution that keeps the grid at stride 1, an instance norm, and the activation."""
     convolution = nn.Conv3d(inputs, outputs, kernel, stride, kernel // 2, groups=groups, bias=False)
     return nn.Sequential(convolution, InstanceNorm(outputs), activation)
 
@@ -57,14 +60,18 @@ class Restorer(nn.Module):
             parameter.data.mul_(0.01)
 
     def predict(self, volume: Tensor) -> Tensor:
+        """The network without its input skip: `[batch, 1, x, y, z]`, in and out."""
         raise NotImplementedError
 
     def forward(self, volume: Tensor) -> Tensor:
+        """Volumes `[batch, 1, x, y, z]`, in and out."""
         prediction = self.predict(volume)
         return volume + prediction if self.input_skip else prediction
 
 
 class DecoderStage(nn.Module):
+    """Doubles the coarse map's grid, joins the skip of that size, and mixes the two."""
+
     def __init__(self, coarse: int, skip: int, outputs: int) -> None:
         super().__init__()
         self.up = nn.ConvTranspose3d(coarse, outputs, 2, 2)
@@ -96,3 +103,17 @@ class DecodedClassifier(Restorer):
     def predict(self, volume: Tensor) -> Tensor:
         result = down_and_up(volume, self.stages, self.decoder)
         return self.head(result)
+
+
+def checkpoint_activations(module: nn.Module, network: nn.Module) -> None:
+    """Recompute, and do not store, the activations inside each of the network's `blocks`.
+
+    A network with no such attribute has its top-level layers recomputed.
+    """
+    kinds = getattr(network, "blocks", None)
+    if isinstance(kinds, tuple):
+        blocks = [layer for layer in module.modules() if isinstance(layer, kinds)]
+    else:
+        blocks = [layer for layer in network.children() if any(True for _ in layer.parameters())]
+    for block in blocks:
+        block.forward = partial(checkpoint, block.forward, use_reentrant=False)

@@ -27,32 +27,35 @@ class Entry:
 
     label: str
     network: str
-    objective: str = "supervised:Supervised"
+    objective: str = "training.supervised:Supervised"
     check: Callable[[int, Mapping[str, Any]], None] | None = None
     revisions: Revisions = Revisions()
 
 
 REGISTRY = {
-    "g2l": Entry("W-G2L-ART", "art:G2LArt", check=check_sizes),
-    "swin": Entry("W-SW-MSA-ART", "art:SwinArt", check=check_sizes),
-    "resnet": Entry("ResNet", "resnet:ResNet"),
-    "densenet": Entry("DenseNet", "densenet:DenseNet"),
-    "vnet": Entry("V-Net", "vnet:VNet"),
-    "unet": Entry("U-Net", "unet:UNet"),
-    "mobilenet": Entry("MobileNet-v2", "mobilenet:MobileNet"),
-    "cyclegan": Entry("CycleGAN", "cyclegan:Generator", "cycle:CycleGan"),
-    "bicyclegan": Entry("BicycleGAN", "bicyclegan:Generator", "bicycle:BicycleGan"),
-    "mend": Entry("Mend", "mend.model:Mend", "mend.objective:Lessons"),
+    "g2l": Entry("W-G2L-ART", "networks.art:G2LArt", check=check_sizes),
+    "swin": Entry("W-SW-MSA-ART", "networks.art:SwinArt", check=check_sizes),
+    "resnet": Entry("ResNet", "networks.resnet:ResNet"),
+    "densenet": Entry("DenseNet", "networks.densenet:DenseNet"),
+    "vnet": Entry("V-Net", "networks.vnet:VNet"),
+    "unet": Entry("U-Net", "networks.unet:UNet"),
+    "mobilenet": Entry("MobileNet-v2", "networks.mobilenet:MobileNet"),
+    "cyclegan": Entry("CycleGAN", "networks.cyclegan:Generator", "training.cycle:CycleGan"),
+    "bicyclegan": Entry(
+        "BicycleGAN", "networks.bicyclegan:Generator", "training.bicycle:BicycleGan"
+    ),
+    "mend": Entry("Mend", "mend.pipeline:Mend", "mend.training.objective:MendObjective"),
 }
 
 
 def network_path(network: str) -> str:
     """The import path of a built-in network. A user's own is already given as its path."""
-    return f"mrmend.networks.{REGISTRY[network].network}" if network in REGISTRY else network
+    return f"mrmend.{REGISTRY[network].network}" if network in REGISTRY else network
 
 
 def objective_path(network: str) -> str:
-    return f"mrmend.training.{REGISTRY.get(network, Entry).objective}"
+    """The import path of a network's objective. A user's own has the supervised one."""
+    return f"mrmend.{REGISTRY.get(network, Entry).objective}"
 
 
 def build(network: str, arguments: Mapping[str, Any]) -> Any:

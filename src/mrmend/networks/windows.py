@@ -23,7 +23,10 @@ KINDS = ("local", "shifted", "g2l")
 
 
 def partition(tokens: Tensor, kind: str, window: int) -> Tensor:
-    """`[batch, *grid, channels]` to `[batch × windows, window ** dims, channels]`, in 2D or 3D."""
+    """`[batch, *grid, channels]` to `[batch × windows, window ** dims, channels]`, in 2D or 3D.
+
+    `kind` is `local` or `shifted` for blocks of neighbours, or `g2l` for every n-th token.
+    """
     grid = tokens.shape[1:-1]
     spread, grouped, sizes = _patterns(kind, window, grid)
     if kind == "shifted":

@@ -1,1 +1,1 @@
-"""Reading, writing, finding, converting and conforming scans."""
+"""One scan: reading it, writing it and conforming it; and the demo's phantom."""

@@ -1,21 +1,12 @@
 """Bring a scan to the common grid: RAS, a 256 mm cube centred on the head, bright tissue at 1."""
 
-import logging
-from pathlib import Path
-
 import numpy as np
 from nibabel import affines
 
-from mrmend.core.files import Record, StrPath, read_json, write_json
 from mrmend.core.geometry import CUBE_MM, apply_along, contiguous, interpolation_matrix
-from mrmend.core.hashing import shard_of
-from mrmend.core.head import coarse_head_mask, head_centre, head_mask, intensity_scale
-from mrmend.scans.io import read_scan, write_volume
+from mrmend.core.head import coarse_head_mask, head_centre, intensity_scale
+from mrmend.scans.intensity import protocol_offset
 from mrmend.scans.volume import Volume
-
-logger = logging.getLogger(__name__)
-
-_OFFSET_SHARE = 0.05  # A background further from 0 than this share of the range is an offset.
 
 
 def conform(scan: Volume, size: int) -> Volume:
@@ -26,7 +17,7 @@ def conform(scan: Volume, size: int) -> Volume:
     """
     ras = scan.to_ras()
     head, steps = coarse_head_mask(ras.voxels, ras.spacing)
-    offset = _offset(ras.voxels[:: steps[0], :: steps[1], :: steps[2]], head)
+    offset = protocol_offset(ras.voxels[:: steps[0], :: steps[1], :: steps[2]], head)
     centre = head_centre(head, ras.spacing[2] * steps[2]) * steps
     strides = CUBE_MM / size / np.array(ras.spacing)
     strides[np.abs(strides - 1) < 1e-3] = 1
@@ -52,29 +43,3 @@ def conform(scan: Volume, size: int) -> Volume:
 def _used_rows(matrix: np.ndarray) -> slice:
     indices = np.flatnonzero(matrix.any(axis=1))
     return slice(indices[0], indices[-1] + 1)
-
-
-def _offset(voxels: np.ndarray, head: np.ndarray) -> np.float32:
-    floor, top = np.percentile(voxels, [2, 99.9])
-    background = floor if head.all() else np.median(voxels[~head])
-    return np.float32(floor if abs(background) > _OFFSET_SHARE * (top - floor) else 0)
-
-
-def conform_shard(
-    cohort: StrPath, shard: int, shards: int, size: int, store: StrPath, manifest: StrPath
-) -> None:
-    """Conform one shard of the cohort, and keep each volume and its head mask in `store`."""
-    records: list[Record] = []
-    for scan in read_json(cohort):
-        if shard_of(scan["subject"], shards) != shard:
-            continue
-        name = f"{scan['scan']}-{scan['key']}"
-        clean, head = Path(store, f"{name}.nii"), Path(store, f"{name}_head.nii.gz")
-        if not (clean.exists() and head.exists()):
-            cube = conform(read_scan(scan["path"]), size)
-            write_volume(head, Volume(head_mask(cube.voxels, cube.spacing), cube.affine))
-            write_volume(clean, cube)
-            logger.debug("Conformed %s", scan["scan"])
-        identity = {key: scan[key] for key in ("subject", "scan", "split", "key")}
-        records.append({**identity, "clean": str(clean), "head": str(head)})
-    write_json(manifest, records)

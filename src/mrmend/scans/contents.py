@@ -16,9 +16,9 @@ _FLAT = 0.7  # The share of voxels that equal their neighbour. A flattened 8-bit
 _COARSE_LABELS = (150, 0.35)  # Up to this many values, this share is enough.
 _PLATEAU = 0.3  # The share of a probability map's voxels that are within 5% of its highest.
 _WATER = 0.55  # The share of a head's CT that is within 12% of water, counted from air.
-_LARGEST_BRAIN_ML = 2300
+_LARGEST_BRAIN_ML = 2300  # Above any brain, and below any whole head.
 _SKULL_MM, _DARK_SKULL = (4, 14), 0.12  # Depths under the scalp, and the share that is dark there.
-_SAMPLES = 2**18
+_SAMPLES = 2**18  # The voxels that are looked at.
 
 
 def check_is_mri(scan: Volume, modality: object = None) -> None:

@@ -2,6 +2,8 @@
 
 Headers hold personal data. Only the fields of `Slice` and the facts of the acquisition are read,
 and neither pydicom's messages nor dcm2niix's, which may quote a header, are ever shown.
+
+The limits were set by hand.
 """
 
 import errno
@@ -22,6 +24,7 @@ import numpy as np
 import pydicom
 
 from mrmend.core.errors import PassingError, UnusableScanError
+from mrmend.core.files import scratch_folder
 from mrmend.core.inputs import File, copy_out, opened
 from mrmend.scans.formats import NOT_FETCHED, POINTERS
 from mrmend.scans.io import checked_shape, read_scan
@@ -36,7 +39,7 @@ _SLICE_COUNT_TAGS = ((0x2001, 0x1018), (0x0021, 0x104F))  # Philips's and GE's.
 _SIDE_OUTPUT = re.compile(r"_(ph|real|imaginary|ROI\d*|ADC|MoCo)")
 _UNEVEN_MM = 0.1  # Positions that were rounded to two decimals differ by a tenth of this.
 _DEEPEST_SLAB_MM = 330  # A series that would be deeper with its first numbers just starts higher.
-_WHOLE_HEAD_MM = 160
+_WHOLE_HEAD_MM = 160  # A slab this deep can hold a whole head, whatever its first number.
 _SECONDS = 600
 
 
@@ -132,13 +135,16 @@ def _frame_depths(data: Any, frames: Any) -> list[float]:
     return by_echo[min(by_echo, default=0)]
 
 
-def read_series(series: list[Slice], name: str, scratch: Path, strict: bool = True) -> Volume:
-    """Convert in the empty folder `scratch`. See `whole_volume` for `strict`."""
-    nifti = _to_nifti(whole_volume(series, strict), scratch)
-    sidecar = nifti.with_name(f"{re.sub(r'_(Eq|Tilt)_1', '', nifti.stem)}.json")
-    # dcm2niix copies texts from the headers as they are, in any encoding.
-    fields = json.loads(sidecar.read_text("latin-1"), strict=False) if sidecar.exists() else {}
-    return replace(read_scan(nifti, name), acquisition=acquisition_facts(fields))
+def read_series(
+    series: list[Slice], name: str, scratch: Path | None = None, strict: bool = True
+) -> Volume:
+    """Convert one series, in a folder within `scratch`. See `whole_volume` for `strict`."""
+    with scratch_folder(scratch) as folder:
+        nifti = _to_nifti(whole_volume(series, strict), folder)
+        sidecar = nifti.with_name(f"{re.sub(r'_(Eq|Tilt)_1', '', nifti.stem)}.json")
+        # dcm2niix copies texts from the headers as they are, in any encoding.
+        fields = json.loads(sidecar.read_text("latin-1"), strict=False) if sidecar.exists() else {}
+        return replace(read_scan(nifti, name), acquisition=acquisition_facts(fields))
 
 
 def whole_volume(series: list[Slice], strict: bool = True) -> list[Slice]:

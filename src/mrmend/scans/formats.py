@@ -27,7 +27,7 @@ FOREIGN_FORMATS = {
 }
 ARCHIVE_SUFFIX = re.compile(r"\.(zip|tar|tgz|tar\.(gz|bz2|xz)|7z|rar|dcm\.gz)$", re.IGNORECASE)
 
-RELEASED_RECORDS = ".receipts"  # This folder marks a cohort that 0.3.0 or earlier converted.
+RELEASED_CACHE = ".receipts"  # This folder marks a cohort that 0.3.0 or earlier converted.
 
 VOLUME_FORMATS = "NIfTI (.nii, .nii.gz, .img with .hdr) or MGH (.mgz, .mgh)"
 NOT_FETCHED = "git-annex or Git LFS has not fetched it (run `datalad get`, or `git lfs pull`)"

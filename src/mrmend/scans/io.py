@@ -19,7 +19,7 @@ from nibabel.spatialimages import HeaderDataError
 from mrmend.core.errors import MrmendError, PassingError, UnusableScanError
 from mrmend.core.files import StrPath, atomic
 from mrmend.core.geometry import contiguous
-from mrmend.core.memory import check_memory
+from mrmend.runtime.memory import check_memory
 from mrmend.scans import formats
 from mrmend.scans.formats import PAIR_SUFFIX, VOLUME_FORMATS, VOLUME_SUFFIX, stem
 from mrmend.scans.listing import NO_PERMISSION, is_pointer, why_unreachable
@@ -50,8 +50,8 @@ _DAMAGE: tuple[Any, ...] = (
     OSError,
     ValueError,
     KeyError,
-    IsalError,  # Its type stub does not call it an exception, hence the Any.
 )
+_DAMAGE += (IsalError,)  # Its type stub does not call it an exception, hence the Any.
 
 
 def read_volume(path: StrPath) -> Volume:

@@ -73,6 +73,7 @@ def read_sidecars(sidecars: Iterable[File]) -> Record:
 
 
 def acquisition_facts(fields: Record) -> Record:
+    """The fields that `ACQUISITION` lists."""
     return {key: fields[key] for key in ACQUISITION if key in fields}
 
 

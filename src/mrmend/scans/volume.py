@@ -28,6 +28,7 @@ class Volume:
 
     @property
     def spacing(self) -> Spacing:
+        """The voxel sizes in mm, in the order of the array's axes."""
         x, y, z = affines.voxel_sizes(self.affine).tolist()
         return x, y, z
 

@@ -28,9 +28,11 @@ class KspaceLayout:
         )
 
     def cohort(self, contrast: str) -> list[str]:
+        """The cohort's manifest, if this contrast takes its test scans."""
         return [] if self.sources[contrast] else [f"{self.jobs}/cohort.json"]
 
     def downloaded(self, contrast: str) -> list[str]:
+        """The manifest of this contrast's download, if it has one."""
         return [f"{self.work}/ixi-t2.json"] if self.given[contrast] == "ixi" else []
 
     def manifests(self) -> list[str]:
@@ -41,6 +43,7 @@ class KspaceLayout:
         ]
 
     def about(self) -> str:
+        """The sentences for a caption."""
         names = {None: f"test scans of {self.cohort_name}", "demo": "synthetic heads", "ixi": "IXI"}
         scans = "; ".join(
             f"{contrast}: {names.get(self.given[contrast]) or Path(self.given[contrast]).name}"

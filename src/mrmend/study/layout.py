@@ -8,27 +8,25 @@ import math
 import os
 from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
+from mrmend.cohorts.inventory import take_inventory
 from mrmend.core.cache import stamps_of
 from mrmend.core.errors import MrmendError
 from mrmend.core.files import Record
 from mrmend.core.hashing import digest, slug
 from mrmend.core.inputs import File
-from mrmend.evaluation import UNCORRECTED
-from mrmend.scans.formats import RELEASED_RECORDS, TABLE_SUFFIX
-from mrmend.scans.inventory import take_inventory
+from mrmend.scans.formats import RELEASED_CACHE, TABLE_SUFFIX
 from mrmend.scans.listing import list_files
 from mrmend.study.kspace import KspaceLayout
 from mrmend.study.models import models_of
 from mrmend.study.settings import with_paths
+from mrmend.study.stages import REVISIONS, STAGES, Run
 
-# Raise a stage's number when its results change, and stored results of the old code are set aside.
-# The models have theirs in `mrmend.networks.registry`.
-REVISIONS = {"demo": 1, "select": 2, "conform": 1, "corrupt": 1, "strip": 1, "score": 1}
 OWN_FOLDERS = ("work", "results", "demo/work", "demo/results")
 CORRECTED = "results/corrected"
-_SCANS_A_SHARD, _MOST_SHARDS = 100, 32
-_IXI_SCANS = 581
+_SCANS_A_SHARD, _MOST_SHARDS = 100, 32  # Set by hand, so that a job outlasts its start-up.
+_IXI_SCANS = 581  # The T1 scans in IXI's tar file.
 SELECTION_KEYS = (
     "patterns",
     "include",
@@ -40,12 +38,13 @@ SELECTION_KEYS = (
 
 
 def work_folder(data: str) -> str:
+    """The folder that a cohort gets when it is first run."""
     return f"work/{slug(Path(data).name)[:40]}-{digest(data)}"
 
 
 def is_released(work: str) -> bool:
     """Whether 0.3.0 or earlier converted this cohort, which then keeps its subjects and sides."""
-    return Path(work, "scans", RELEASED_RECORDS).is_dir()
+    return Path(work, "scans", RELEASED_CACHE).is_dir()
 
 
 class Study:
@@ -55,7 +54,8 @@ class Study:
     """
 
     def __init__(self, settings: Record, work: str | None = None, listing: str = "") -> None:
-        self.settings, self.models = settings, models_of(settings)
+        self.settings: Record = settings
+        self.models = models_of(settings)
         self.resolutions: list[int] = settings["resolutions"]
         self.selection = {key: settings[key] for key in SELECTION_KEYS}
         self.prunes: bool = settings["keep"] == "figures"
@@ -116,6 +116,7 @@ class Study:
 
     @cached_property
     def mask_tag(self) -> str:
+        """What ends a mask's file name: the engine, and the revision of `strip`."""
         return f"{self.settings['bet_engine']}{REVISIONS['strip']}"
 
     def recipe(self, model: str, size: int, repeat: int) -> Record:
@@ -157,33 +158,17 @@ class Study:
         """The manifest of the rule that makes or fetches the cohort, if one does."""
         return [f"{self.work}/{self.settings['data']}.json"] if self.fetched else []
 
-    def runs(
-        self, size: int | None = None, first_repeat: bool = False
-    ) -> list[tuple[str, int, int]]:
+    def runs(self, size: int | None = None, first_repeat: bool = False) -> list[Run]:
+        """The study's trainings; or only those at one resolution, or of the first repeat."""
         repeats = range(1 if first_repeat else self.settings["repeats"])
         sizes = [size] if size else self.resolutions
-        return [(model, s, repeat) for model in self.models for s in sizes for repeat in repeats]
+        return [Run(model, s, repeat) for model in self.models for s in sizes for repeat in repeats]
 
-    def _manifest(
-        self, stage: str, model: str = UNCORRECTED, size: int = 0, repeat: int = 0
-    ) -> str:
-        """The path of a stage's manifest, with `{shard}` left open if the stage has shards."""
-        parts: list[object] = [self.conform_key(size)]
-        if model != UNCORRECTED:
-            parts.append(self.train_key(model, size, repeat))
-            parts += [] if stage in ("tune", "train") else [self.reconstructed_store(model, size)]
-        scored = stage in ("score", "prune")
-        if scored or stage in ("corrupt", "reconstruct", "strip"):
-            parts += [self.corrupt_key(size), self.settings["draws"]]
-        if scored or stage in ("reference", "strip"):
-            parts += [self.mask_tag, scored and REVISIONS["score"]]
-        run = (
-            f"{size}"
-            if stage in ("conform", "corrupt", "reference")
-            else f"{model}-{size}-{repeat}"
-        )
-        shard = "" if stage in ("tune", "train", "prune") else "-{shard}"
-        return f"{self.jobs}/{stage}/{run}-{digest(parts)}{shard}.json"
+    def _manifest(self, stage: str, *run: Any) -> str:
+        """The path of a stage's manifest for a `Run`, with `{shard}` left open."""
+        description, names = STAGES[stage], Run(*run)._asdict()
+        key = description.key(self, Run(*run))
+        return f"{self.jobs}/{description.job.format(**names, key=key, shard='{shard}')}.json"
 
     def manifests(self, stage: str, *run: str | int) -> list[str]:
         """`manifest`, for every shard."""

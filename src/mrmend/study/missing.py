@@ -7,9 +7,9 @@ from pathlib import Path
 
 from mrmend.core.files import read_json
 from mrmend.study.layout import Study
+from mrmend.study.stages import STAGES
 
 _FILE_KEYS = ("path", "clean", "head", "volume", "weights", "mask", "clean_mask", "floor_mask")
-_STAGES = "convert conform corrupt reference train reconstruct strip kspace".split()  # noqa: SIM905
 
 
 def forget_missing(study: Study, failures: bool) -> None:
@@ -52,5 +52,5 @@ def _pruned(study: Study) -> Iterator[str]:
 
 def _on_disk(study: Study) -> Iterator[Path]:
     yield from map(Path, [*study.downloaded(), f"{study.jobs}/cohort.json", *study.corrected()])
-    for stage in _STAGES:
+    for stage in ("convert", "kspace", *(s.name for s in STAGES.values() if s.lists_files)):
         yield from Path(study.jobs, stage).glob("[!.]*.json")

@@ -35,6 +35,7 @@ class Model:
         return REGISTRY.get(self.network, Entry).revisions
 
     def recipe(self, settings: Record, resolution: int, repeat: int) -> Record:
+        """The fields of a `Recipe`. A learning rate that is still to be tuned is 0."""
         options, training = at(self.options, resolution), at(settings["training"], resolution)
         objective = {key: training.pop(key) for key in ("loss", "floor")}
         if not objective_path(self.network).endswith(":Supervised"):
@@ -55,6 +56,7 @@ class Model:
         return asdict(recipe)
 
     def is_tuned(self, settings: Record) -> bool:
+        """Whether trials choose its learning rate."""
         return bool(settings["tune"] or self.options.get("learning_rate") is None)
 
 

@@ -13,16 +13,16 @@ from typing import Any
 from mrmend import __version__
 from mrmend.core.config import read_config
 from mrmend.core.files import write_json
-from mrmend.core.machine import installed_gpus, processor
+from mrmend.runtime.allocation import Allocation
+from mrmend.runtime.host import installed_gpus, processor
 from mrmend.study.layout import Study
-from mrmend.study.machine import Machine
 
 FOLDER = Path("results/provenance")
 _FOLDERS = re.compile(r"""(?<![^\s=,\['"])~?/(?:[^/=,\]'"]+/)*(?=[^/])""")
 _NOT_PATHS = ("patterns", "subject_pattern")
 
 
-def record(study: Study, machine: Machine, environments: list[str]) -> None:
+def record(study: Study, allocation: Allocation, environments: list[str]) -> None:
     """`environments` are the conda files that the jobs run in, if they do."""
     now = datetime.now(UTC)
     packages = {package.name: package.version for package in distributions()}
@@ -36,7 +36,7 @@ def record(study: Study, machine: Machine, environments: list[str]) -> None:
             "processor": processor(),
             "memory_mb": os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 2**20,
             "gpus": installed_gpus(),
-            **asdict(machine),
+            **asdict(allocation),
         },
         "config": study.settings,
         "model_code": {

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import IO
 
 from mrmend.core.files import clear_leftovers
-from mrmend.core.locks import open_lock, take
+from mrmend.runtime.locks import open_lock, take
 
 _LOCKS, _ALIVE = Path(".snakemake/locks"), Path(".snakemake/mrmend.lock")
 _ABANDONED_SECONDS = 600  # A job may outlive its Snakemake, and still be writing.

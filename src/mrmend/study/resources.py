@@ -25,16 +25,18 @@ _COSTS = {
     "mend": Cost(300, 0.1),
 }
 _UNKNOWN = Cost(4000, 2.0)
-_BASE_MB, _CACHE_MB = 2000, 2100
+_BASE_MB, _CACHE_MB = 2000, 2100  # Python with torch; the loader's cache.
 _VOLUME_BYTES = 120  # For each voxel, of a job that holds only a few volumes.
 _GPU_SPEED_UP = 6  # Small, since the networks that run on a GPU are far wider.
 
 
 def on_attempt(amount: int, attempt: int) -> int:
+    """The amount, doubled for each attempt after the first."""
     return amount << (attempt - 1)
 
 
 def shard_mb(resolution: int) -> int:
+    """For a job that holds a few volumes at a time."""
     return _BASE_MB + _VOLUME_BYTES * resolution**3 // 2**20
 
 
@@ -61,6 +63,7 @@ def shard_minutes(resolution: int, draws: int) -> int:
 
 
 def training_minutes(recipe: Record, gpu: bool) -> int:
+    """The budget, or an estimate for its steps, with a margin."""
     samples = (recipe["steps"] or 0) * recipe["batch_size"] * recipe["accumulation"]
     cost = _COSTS.get(recipe["network"], _UNKNOWN)
     seconds = samples * cost.seconds_a_megavoxel * recipe["resolution"] ** 3 / 1e6

@@ -45,6 +45,7 @@ def coerce(value: Any, schema: Record) -> Any:
 
 
 def validate(settings: Record, schema: Record) -> None:
+    """Raise an error that names the first setting that is not allowed, and why."""
     validator = Draft202012Validator(schema, format_checker=FormatChecker(["regex"]))
     if error := best_match(validator.iter_errors(settings)):
         raise _explained(error)

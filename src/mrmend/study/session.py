@@ -7,15 +7,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from mrmend.cohorts.outcomes import count_line
+from mrmend.cohorts.pseudonyms import SALT_FILE, make_salt
 from mrmend.core.errors import MrmendError
 from mrmend.core.files import read_manifests
-from mrmend.scans.accounts import count_line
-from mrmend.scans.pseudonyms import SALT_FILE, make_salt
+from mrmend.runtime.allocation import Allocation
 from mrmend.study import provenance, recovery, upgrades
 from mrmend.study.layout import Study
-from mrmend.study.machine import Machine
-from mrmend.study.memory import MEMORY, Memory
 from mrmend.study.missing import forget_missing
+from mrmend.study.remembered import MEMORY, Memory
 from mrmend.study.settings import resolve
 
 _LISTING = "MRMEND_LISTING"
@@ -49,12 +49,12 @@ class Session:
             self._alive, alone = recovery.enter()
             forget_missing(self.study, failures=alone)
 
-    def start(self, machine: Machine, environments: list[str]) -> None:
+    def start(self, allocation: Allocation, environments: list[str]) -> None:
         """Only a real run is remembered, never a dry one."""
         if self.is_a_study:
             self.memory.remember(self.own)
         make_salt(Path(SALT_FILE))
-        provenance.record(self.study, machine, environments)
+        provenance.record(self.study, allocation, environments)
 
     def finish(self) -> None:
         converted = sorted(Path(self.study.jobs, "convert").glob("[!.]*.json"))

@@ -21,7 +21,9 @@ class BicycleGan(Objective):
         super().__init__(network)
         self.image, self.code, self.kl = image, code, kl
         self.encoder = Encoder(width, network.latent)
-        self.vae_judge, self.lr_judge = (PatchDiscriminator(width, scales=2) for _ in range(2))
+        self.vae_discriminator, self.lr_discriminator = (
+            PatchDiscriminator(width, scales=2) for _ in range(2)
+        )
 
     def forward(self, batch: Batch) -> list[Loss]:
         corrupted, clean = batch.corrupted, batch.clean
@@ -29,17 +31,18 @@ class BicycleGan(Objective):
         mean, log_variance = self.encoder(clean)
         encoded = self.network(corrupted, mean + torch.randn_like(mean) * (log_variance / 2).exp())
         divergence = (mean.square() + log_variance.exp() - 1 - log_variance).sum(dim=1).mean() / 2
-        vae = self.vae_judge.fooling_loss(encoded) + self.image * l1_loss(encoded, clean)
+        vae = self.vae_discriminator.generator_loss(encoded) + self.image * l1_loss(encoded, clean)
 
         code = torch.randn_like(mean)
         sampled = self.network(corrupted, code)
         regression = self.code * l1_loss(self.encoder(sampled)[0], code)
 
-        judges = self.vae_judge.judging_loss(clean, encoded)
+        discriminators = self.vae_discriminator.discriminator_loss(clean, encoded)
         return [
             Loss(vae + self.kl * divergence, [self.network, self.encoder]),
-            Loss(self.lr_judge.fooling_loss(sampled) + regression, [self.network]),
+            Loss(self.lr_discriminator.generator_loss(sampled) + regression, [self.network]),
             Loss(
-                judges + self.lr_judge.judging_loss(clean, sampled), [self.vae_judge, self.lr_judge]
+                discriminators + self.lr_discriminator.discriminator_loss(clean, sampled),
+                [self.vae_discriminator, self.lr_discriminator],
             ),
         ]

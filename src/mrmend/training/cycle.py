@@ -37,7 +37,7 @@ class History(nn.Module):
 
 
 class CycleGan(Objective):
-    """`network` cleans and `spoiler` corrupts; each has a discriminator, and each undoes the other.
+    """`network` and `corrupter` undo each other, and each has a discriminator.
 
     `cycle` and `identity` weigh the two L1 losses against the least-squares adversarial one.
     """
@@ -49,26 +49,32 @@ class CycleGan(Objective):
     ) -> None:
         super().__init__(network)
         self.cycle, self.identity = cycle, identity
-        self.spoiler = copy.deepcopy(network)
-        self.clean_judge, self.corrupted_judge = (PatchDiscriminator(width) for _ in range(2))
+        self.corrupter = copy.deepcopy(network)
+        self.clean_discriminator, self.corrupted_discriminator = (
+            PatchDiscriminator(width) for _ in range(2)
+        )
         self.clean_history, self.corrupted_history = (History(history) for _ in range(2))
 
     def forward(self, batch: Batch) -> list[Loss]:
         corrupted, clean = batch.corrupted, batch.clean
-        cleaned, spoiled = self.network(corrupted), self.spoiler(clean)
+        cleaned, spoiled = self.network(corrupted), self.corrupter(clean)
         generators = (
-            self.clean_judge.fooling_loss(cleaned)
-            + self.corrupted_judge.fooling_loss(spoiled)
-            + self.cycle * l1_loss(self.spoiler(cleaned), corrupted)
+            self.clean_discriminator.generator_loss(cleaned)
+            + self.corrupted_discriminator.generator_loss(spoiled)
+            + self.cycle * l1_loss(self.corrupter(cleaned), corrupted)
             + self.cycle * l1_loss(self.network(spoiled), clean)
         )
         if self.identity:
-            kept = l1_loss(self.network(clean), clean) + l1_loss(self.spoiler(corrupted), corrupted)
+            kept = l1_loss(self.network(clean), clean) + l1_loss(
+                self.corrupter(corrupted), corrupted
+            )
             generators = generators + self.identity * kept
-        judges = self.clean_judge.judging_loss(
+        discriminators = self.clean_discriminator.discriminator_loss(
             clean, self.clean_history(cleaned)
-        ) + self.corrupted_judge.judging_loss(corrupted, self.corrupted_history(spoiled))
+        ) + self.corrupted_discriminator.discriminator_loss(
+            corrupted, self.corrupted_history(spoiled)
+        )
         return [
-            Loss(generators, [self.network, self.spoiler]),
-            Loss(judges, [self.clean_judge, self.corrupted_judge]),
+            Loss(generators, [self.network, self.corrupter]),
+            Loss(discriminators, [self.clean_discriminator, self.corrupted_discriminator]),
         ]

@@ -1,4 +1,7 @@
-"""The training loop: spend the budget, keep the best weights, and survive being stopped."""
+"""The training loop: spend the budget, keep the best weights, and survive being stopped.
+
+The constants were set by hand.
+"""
 
 import logging
 import math
@@ -6,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from statistics import fmean
@@ -16,10 +20,11 @@ from torch.nn import Module
 
 from mrmend.core.errors import MrmendError
 from mrmend.core.files import Record, write_json
-from mrmend.core.logs import Ticker
-from mrmend.core.machine import inherited
-from mrmend.training import hardware, team
-from mrmend.training.feed import Feed
+from mrmend.runtime import devices
+from mrmend.runtime.host import inherited
+from mrmend.runtime.logs import Interval
+from mrmend.training import distributed
+from mrmend.training.loader import Loader
 from mrmend.training.objective import Batch, Sources
 from mrmend.training.progress import Progress
 from mrmend.training.recipe import Recipe
@@ -32,7 +37,7 @@ WEIGHTS, SUMMARY, CHECKPOINT = "weights.safetensors", "summary.json", "checkpoin
 CHECKPOINT_SECONDS = 60.0
 _EARLIER = "earlier.safetensors"  # The checkpoint before, in case the last is damaged.
 _CURVE_POINTS = 100
-_DIVERGED_STEPS = 25
+_DIVERGED_STEPS = 25  # In a row, with gradients that are not finite.
 
 
 class Run:
@@ -52,35 +57,36 @@ class Run:
         rank: int = 0,
     ) -> None:
         self.name, self.recipe, self.folder, self.processes = name, recipe, folder, processes
-        self.job = {"recipe": asdict(recipe), "scans": scans, "folder": str(folder), "start": start}
-        self.device = hardware.best_device(rank)
+        self.for_rank = partial(Run, name, recipe, scans, folder, start, processes)
+        self.device = devices.best_device(rank)
         self.trainer = Trainer(recipe, self.device, range(rank, recipe.accumulation, processes))
         if start:
             self.trainer.network.load_state_dict(read_tensors(start, "weights")[0])
-        self.feed = Feed(recipe, scans, self.device)
+        self.loader = Loader(recipe, scans, self.device)
         self.progress = Progress()
         self.best: dict[str, Tensor] = {}
         self._resume()
         self.progress.fell_back |= self.device.type == "cpu" and bool(inherited().get("gpu_count"))
         objective, first = self.trainer.objective, self.progress.step * recipe.accumulation + rank
         self.batches: Iterator[Batch | Sources] = (
-            self.feed.sources(first, processes)
+            self.loader.sources(first, processes)
             if objective.corrupts_its_own
-            else self.feed.batches(first, objective.paired, processes)
+            else self.loader.batches(first, objective.paired, processes)
         )
 
-    def step(self, number: int, rate: float, average: Callable[[], None] | None = None) -> float:
+    def step(self, number: int, rate: float, all_reduce: Callable[[], None] | None = None) -> float:
+        """Take optimiser step `number` on the next batches, and give its loss."""
         batches = islice(self.batches, len(self.trainer.share))
-        return self.trainer.step(number, batches, rate, average)
+        return self.trainer.step(number, batches, rate, all_reduce)
 
-    def _spend_budget(self, order: Callable[[int, float], Callable[[], None] | None]) -> None:
+    def _spend_budget(self, broadcast: Callable[[int, float], Callable[[], None] | None]) -> None:
         recipe, progress = self.recipe, self.progress
         self._origin = time.monotonic() - progress.seconds
-        reporter, saver = Ticker(), Ticker(CHECKPOINT_SECONDS)
+        reporter, saver = Interval(), Interval(CHECKPOINT_SECONDS)
         finished = False
         while not finished:
             rate = progress.learning_rate(recipe)
-            loss = self.step(progress.step, rate, order(progress.step, rate))
+            loss = self.step(progress.step, rate, broadcast(progress.step, rate))
             self._count(loss)
             finished = progress.fraction(recipe) >= 1 or self._diverged()
             self._extend_curve(finished or progress.validation_is_due(recipe))
@@ -95,8 +101,9 @@ class Run:
         if self.processes == 1:
             self._spend_budget(lambda step, rate: None)
         else:
-            with team.leading(self.job, self.processes, self.trainer.objective) as order:
-                self._spend_budget(order)
+            objective = self.trainer.objective
+            with distributed.workers(self.for_rank, self.processes, objective) as broadcast:
+                self._spend_budget(broadcast)
         save_weights(self.folder / WEIGHTS, self.best or self.trainer.network.state_dict(), recipe)
         summary = self._summary()
         write_json(self.folder / SUMMARY, summary)
@@ -114,7 +121,7 @@ class Run:
         progress.seconds = time.monotonic() - self._origin
         progress.failures_in_a_row = 0 if finite else progress.failures_in_a_row + 1
         progress.losses += [loss] if finite else []
-        progress.peak_memory_mb = max(progress.peak_memory_mb, hardware.peak_memory_mb(self.device))
+        progress.peak_memory_mb = max(progress.peak_memory_mb, devices.peak_memory_mb(self.device))
 
     def _diverged(self) -> bool:
         return self.progress.failures_in_a_row >= _DIVERGED_STEPS
@@ -134,7 +141,7 @@ class Run:
         progress.losses = []
         progress.curve.append(row)
         if validate:
-            row["validation_psnr"] = self.trainer.validate(self.feed.validation())
+            row["validation_psnr"] = self.trainer.validate(self.loader.validation())
             progress.seconds = time.monotonic() - self._origin
             progress.validation_seconds += progress.seconds - row["seconds"]
             progress.validations += 1
@@ -144,15 +151,11 @@ class Run:
 
     def _report(self, loss: float) -> None:
         progress, best = self.progress, self.progress.best()
-        logger.info(
-            "%s: %3.0f%%, step %d, %.0f s, loss %.3g%s",
-            self.name,
-            100 * min(1, progress.fraction(self.recipe)),
-            progress.step,
-            progress.seconds,
-            progress.curve[-1]["loss"] if progress.curve else loss,
-            f", best validation PSNR {best['validation_psnr']:.2f} dB" if best else "",
-        )
+        done, seconds = min(1, progress.fraction(self.recipe)), progress.seconds
+        loss = progress.curve[-1]["loss"] if progress.curve else loss
+        state = f"{done:4.0%}, step {progress.step}, {seconds:.0f} s, loss {loss:.3g}"
+        score = f", best validation PSNR {best['validation_psnr']:.2f} dB" if best else ""
+        logger.info("%s: %s%s", self.name, state, score)
 
     def _checkpoint(self) -> None:
         tensors = self.trainer.state() | {f"best/{name}": t for name, t in self.best.items()}
@@ -166,7 +169,7 @@ class Run:
         saved = [path for name in (CHECKPOINT, _EARLIER) if (path := self.folder / name).exists()]
         for path in saved:
             try:
-                tensors, about = read_tensors(path, "checkpoint")
+                tensors, about = read_tensors(path, "checkpoint", self.recipe.network)
                 if about.get("run", self.folder.name) != self.folder.name:
                     raise MrmendError(f"'{path}' is from other settings or other scans.")
             except MrmendError as error:
@@ -191,7 +194,7 @@ class Run:
             "samples": progress.curve[-1]["samples"],
             "seconds": progress.seconds,
             "peak_memory_mb": progress.peak_memory_mb,
-            "hardware": hardware.describe(self.device)
+            "hardware": devices.describe(self.device)
             + (f" × {self.processes}" if self.processes > 1 else ""),
             "fell_back": progress.fell_back,
             "torch": torch.__version__,

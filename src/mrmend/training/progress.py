@@ -1,4 +1,7 @@
-"""How far a training run has come, and what follows from that."""
+"""How far a training run has come, and what follows from that.
+
+The constants were set by hand.
+"""
 
 import math
 from dataclasses import dataclass, field
@@ -6,8 +9,8 @@ from dataclasses import dataclass, field
 from mrmend.core.files import Record
 from mrmend.training.recipe import Recipe
 
-_WARM_UP = 0.05
-_VALIDATION_SHARE = 0.1
+_WARM_UP = 0.05  # A share of the budget.
+_VALIDATION_SHARE = 0.1  # The most of a budget in minutes that validation may take.
 _IMPROVING_DB = 0.1
 
 
@@ -33,6 +36,7 @@ class Progress:
         return self.seconds / max(1e-9, 60 * recipe.minutes - reserve)
 
     def learning_rate(self, recipe: Recipe) -> float:
+        """The rate for the next step, under the recipe's schedule."""
         if recipe.schedule == "constant":
             return recipe.learning_rate
         done = min(1.0, self.fraction(recipe))
@@ -47,6 +51,7 @@ class Progress:
         return due and (recipe.minutes is None or affordable)
 
     def scored(self) -> list[Record]:
+        """The rows of the curve that have a validation score."""
         return [row for row in self.curve if "validation_psnr" in row]
 
     def best(self, before: float = math.inf) -> Record | None:

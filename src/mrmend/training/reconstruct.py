@@ -10,9 +10,11 @@ from torch import nn
 
 from mrmend.core.files import StrPath, read_json, write_json
 from mrmend.core.geometry import contiguous
+from mrmend.networks.convolution import place
+from mrmend.runtime import devices
+from mrmend.runtime.memory import reuse_freed_memory
 from mrmend.scans.io import read_volume, write_volume
 from mrmend.scans.volume import Volume
-from mrmend.training import hardware
 from mrmend.training.weights import load_network
 
 logger = logging.getLogger(__name__)
@@ -28,10 +30,10 @@ def predict(network: nn.Module, voxels: np.ndarray, device: torch.device) -> np.
 def reconstruct_shard(trained: StrPath, draws: StrPath, store: StrPath, manifest: StrPath) -> None:
     """Give each draw's record the `volume` that the model makes of its corrupted one."""
     (model,) = read_json(trained)
-    device, weights = hardware.best_device(), Path(model["weights"])
-    hardware.reuse_freed_memory()
+    device, weights = devices.best_device(), Path(model["weights"])
+    reuse_freed_memory()
     network = load_network(weights, own_class=model["recipe"]["network"])
-    hardware.place(network, device)
+    place(network, device)
     # Retrained weights must never be credited with the volumes of earlier ones.
     weights_key = hashlib.sha256(weights.read_bytes()).hexdigest()[:10]
     records = []

@@ -9,8 +9,8 @@ from pathlib import Path
 from mrmend.core.errors import MrmendError
 from mrmend.core.files import Record, StrPath, read_json, read_manifests, write_json
 from mrmend.core.hashing import digest
-from mrmend.core.locks import open_lock, take
-from mrmend.training.hardware import reuse_freed_memory
+from mrmend.runtime.locks import open_lock, take
+from mrmend.runtime.memory import reuse_freed_memory
 from mrmend.training.loop import CHECKPOINT, SUMMARY, WEIGHTS, Run
 from mrmend.training.recipe import Recipe
 

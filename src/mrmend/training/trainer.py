@@ -9,9 +9,11 @@ from torch import Tensor, nn
 
 from mrmend.core.errors import MrmendError
 from mrmend.core.hashing import derive_seed
-from mrmend.core.quality import psnr
+from mrmend.core.metrics import psnr
+from mrmend.networks.convolution import place
+from mrmend.networks.layers import checkpoint_activations
 from mrmend.networks.registry import build, objective_path
-from mrmend.training import hardware
+from mrmend.runtime import devices
 from mrmend.training.objective import Batch, Objective, Sources
 from mrmend.training.recipe import Recipe
 
@@ -27,10 +29,10 @@ class Trainer:
             raise MrmendError(f"'{recipe.network}' must be a torch.nn.Module with parameters.")
         objective = pkgutil.resolve_name(objective_path(recipe.network))
         self.objective: Objective = objective(self.network, **recipe.objective)
-        hardware.place(self.objective, device)
+        place(self.objective, device)
         if recipe.checkpointing:
-            hardware.checkpoint_activations(self.objective, self.network)
-        self.half = hardware.half_precision(device) if recipe.mixed_precision else None
+            checkpoint_activations(self.objective, self.network)
+        self.half = devices.half_precision(device) if recipe.mixed_precision else None
         self.scaler = torch.amp.GradScaler(device.type, enabled=self.half == torch.float16)
         self.optimiser = self.objective.optimiser((recipe.betas[0], recipe.betas[1]))
 
@@ -39,9 +41,9 @@ class Trainer:
         number: int,
         batches: Iterable[Batch | Sources],
         learning_rate: float,
-        average: Callable[[], None] | None = None,
+        all_reduce: Callable[[], None] | None = None,
     ) -> float:
-        """One optimiser step on the mean gradient of `batches`, which a team will `average`.
+        """One optimiser step on the mean gradient of `batches`, which `all_reduce` shares.
 
         Returns the loss; or NaN, with the weights untouched, if a gradient is not finite.
         """
@@ -52,8 +54,8 @@ class Trainer:
             self._accumulate(batch, seed + place)
             for place, batch in zip(self.share, batches, strict=True)
         )
-        if average:
-            average()
+        if all_reduce:
+            all_reduce()
         self.scaler.unscale_(self.optimiser)
         limit = self.recipe.clip or torch.inf
         parts = [list(part.parameters()) for part in self.objective.children()]
@@ -82,12 +84,14 @@ class Trainer:
         return fmean(psnr(float(error.mean())) for error in errors)
 
     def state(self) -> dict[str, Tensor]:
+        """The objective's and the optimiser's tensors, by name, for a checkpoint."""
         tensors = {f"objective/{name}": t for name, t in self.objective.state_dict().items()}
         for index, moments in self.optimiser.state_dict()["state"].items():
             tensors |= {f"optimiser/{index}/{name}": t for name, t in moments.items()}
         return tensors
 
     def restore(self, tensors: Mapping[str, Tensor]) -> None:
+        """Load what `state` gave."""
         self.objective.load_state_dict(section(tensors, "objective"))
         saved = self.optimiser.state_dict()
         for index, weight in enumerate(self.optimiser.param_groups[0]["params"]):
@@ -99,5 +103,6 @@ class Trainer:
 
 
 def section(tensors: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    """The tensors under `prefix/`, without that prefix."""
     start = f"{prefix}/"
     return {name.removeprefix(start): t for name, t in tensors.items() if name.startswith(start)}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -16,8 +17,20 @@ from mrmend.core.geometry import CUBE_MM
 from mrmend.networks.registry import REGISTRY, build
 from mrmend.training.recipe import Recipe
 
-FORMAT_VERSION = 1
-SHIPPED = Path(__file__).parents[1] / "correction" / "mend.safetensors"
+FORMAT_VERSION = 2
+# The parts that format 1 had under other names, for each network.
+_DISCRIMINATORS = {r"_judge\.judges\.": "_discriminator.scales.", r"/spoiler\.": "/corrupter."}
+_RENAMED = {
+    "cyclegan": _DISCRIMINATORS,
+    "bicyclegan": _DISCRIMINATORS,
+    "mend": {
+        r"\brefiner\.listen\.": "refiner.conditioning.",
+        r"\brefiner\.practice$": "refiner.task_counts",
+        r"\bjudge\.verdict\.": "motion_detector.head.",
+        r"\bjudge\.": "motion_detector.",
+        r"\bfield\.": "bias_estimator.",
+    },
+}
 # Training divided by the 99.9th percentile of the clean scan, or took any scale near the input's.
 NORMALISATIONS = ("clean-p99.9", "input-p99.9")
 
@@ -33,7 +46,8 @@ def write_tensors(path: StrPath, kind: str, tensors: Mapping[str, Tensor], about
         os.fsync(file.fileno())  # Or a power cut may leave the name without the content.
 
 
-def read_tensors(path: StrPath, kind: str) -> tuple[dict[str, Tensor], Record]:
+def read_tensors(path: StrPath, kind: str, network: str = "") -> tuple[dict[str, Tensor], Record]:
+    """The tensors, under today's names, and the metadata. A checkpoint needs its `network`."""
     try:
         with safe_open(Path(path), "pt") as file:
             metadata = dict(file.metadata() or {})
@@ -42,12 +56,17 @@ def read_tensors(path: StrPath, kind: str) -> tuple[dict[str, Tensor], Record]:
         raise MrmendError(f"Cannot read '{path}' as safetensors: {error}") from error
     if metadata.pop("format", None) != f"mrmend-{kind}":
         raise MrmendError(f"'{path}' does not hold mrmend {kind}.")
-    if int(metadata.pop("format_version")) > FORMAT_VERSION:
+    if (version := int(metadata.pop("format_version"))) > FORMAT_VERSION:
         raise MrmendError(f"'{path}' was written by a later mrmend. Upgrade to read it.")
-    return tensors, {key: json.loads(value) for key, value in metadata.items()}
+    about = {key: json.loads(value) for key, value in metadata.items()}
+    network = network or about.get("architecture", {}).get("network")
+    for old, new in _RENAMED.get(network, {}).items() if version == 1 else ():
+        tensors = {re.sub(old, new, name): tensor for name, tensor in tensors.items()}
+    return tensors, about
 
 
 def save_weights(path: StrPath, state: Mapping[str, Tensor], recipe: Recipe) -> None:
+    """Write a network's state, with what `load_network` needs to rebuild it."""
     about = {
         "architecture": {"network": recipe.network, "arguments": recipe.arguments},
         "grid": [recipe.resolution] * 3,

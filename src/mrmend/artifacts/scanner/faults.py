@@ -11,6 +11,7 @@ from mrmend.core.geometry import Spacing
 
 
 def draw_spike(random: np.random.Generator, amplitude: list[float]) -> Record:
+    """A place in k-space, as shares of its sides, an amplitude and a phase."""
     return {
         "position": random.random(3).tolist(),
         "amplitude": log_uniform(random, amplitude),
@@ -21,6 +22,7 @@ def draw_spike(random: np.random.Generator, amplitude: list[float]) -> Record:
 def apply_spike(
     image: torch.Tensor, spacing: Spacing, position: list[float], amplitude: float, angle: float
 ) -> torch.Tensor:
+    """Add the spike's plane wave to a complex image `[x, y, z]`."""
     frequency = [int(p * n) - n // 2 for p, n in zip(position, image.shape, strict=True)]
     plane, line = wave_factors(image.shape, frequency)
     plane = plane * amplitude * np.exp(1j * angle)
@@ -28,6 +30,7 @@ def apply_spike(
 
 
 def draw_noise(random: np.random.Generator, std: list[float]) -> Record:
+    """A σ within the range `std`, and the seed of the noise."""
     return {"std": log_uniform(random, std), "seed": int(random.integers(2**31))}
 
 
@@ -41,6 +44,7 @@ def apply_noise(image: torch.Tensor, spacing: Spacing, std: float, seed: int) ->
 def draw_ghosting(
     random: np.random.Generator, num_ghosts: list[int], axes: list[int], intensity: list[float]
 ) -> Record:
+    """TorchIO's parameters, with a log-uniform intensity and a phase in radians."""
     drawn = ghosting.draw(random, num_ghosts, axes, intensity)
     return drawn | {"intensity": log_uniform(random, intensity), "angle": random.uniform(-1, 1)}
 

@@ -1,4 +1,7 @@
-"""What a real image has and TorchIO's lacks: a smooth phase, and the shading of receive coils."""
+"""What a real image has and TorchIO's lacks: a smooth phase, and the shading of receive coils.
+
+The constants were set by hand.
+"""
 
 import numpy as np
 import torch
@@ -7,8 +10,9 @@ from mrmend.artifacts import bias
 from mrmend.core.files import Record
 from mrmend.core.geometry import Spacing, apply_along, interpolation_matrix
 
-_PHASE_RADIANS, _PHASE_ORDER = 1.5, 2
-_KNOTS = 17
+_PHASE_RADIANS, _PHASE_ORDER = 1.5, 2  # The largest coefficient, and the polynomial's degree.
+_KNOTS = 17  # Along each axis, at which a coil's field is computed.
+# Ranges: a coil's distance from the centre, and its reach.
 _COIL_MM, _REACH_MM = (130, 190), (70, 150)
 
 
@@ -26,6 +30,7 @@ def phase_field(like: torch.Tensor, seed: int) -> torch.Tensor:
 
 
 def draw_coils(random: np.random.Generator, strength: list[float]) -> Record:
+    """The places of one to six coils, in mm from the centre, and how far they see."""
     directions = random.normal(size=(random.integers(1, 7), 3))
     directions *= random.uniform(*_COIL_MM) / np.linalg.norm(directions, axis=1, keepdims=True)
     return {

@@ -2,6 +2,8 @@
 
 The head turns a few times. It also shifts a little at every plane: by jerks, drift and tremor.
 The central planes of k-space have the original pose.
+
+The trajectory's constants were set by hand, and not fitted to real motion.
 """
 
 from itertools import pairwise
@@ -15,7 +17,7 @@ from mrmend.artifacts.scanner.fields import log_uniform
 from mrmend.core.files import Record
 from mrmend.core.geometry import Spacing
 
-_POSES = (4, 12)
+_POSES = (4, 12)  # The range of the number of orientations in one scan.
 
 
 def draw(random: np.random.Generator, axes: list[int], amplitude: list[float]) -> Record:
@@ -56,6 +58,7 @@ def apply(
     amplitude: float,
     seed: int,
 ) -> torch.Tensor:
+    """From a real volume `[x, y, z]` and its `phase` to the complex image that moved."""
     size = volume.shape[axis]
     angles, shifts = trajectory(size, amplitude, seed)
     edges = [0, *(1 + np.flatnonzero(np.diff(angles, axis=0).any(axis=1))), size]

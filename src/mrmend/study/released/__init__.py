@@ -8,7 +8,7 @@ from mrmend.study.settings import BUILT_IN_COHORTS, merge
 
 
 def cohort(data: str, settings: Record) -> Record:
-    """The entry that `mrmend.study.memory` would have made for it."""
+    """The entry that `mrmend.study.remembered` would have made for it."""
     frozen = read_json(Path(__file__).with_name("defaults.json"))
     defaults = merge(frozen["config"], frozen["demo"] if data == "demo" else {})
     defaults["sheet_split"] = not settings.get("sample_sheet")

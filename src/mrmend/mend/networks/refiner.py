@@ -1,0 +1,117 @@
+"""The network for what has no inverse. It is conditioned on the kind and size of the damage.
+
+The constants were set by hand. Stored weights depend on them.
+"""
+
+import itertools
+import math
+from typing import NamedTuple
+
+import torch
+from einops import rearrange
+from torch import Tensor, nn
+from torch.nn import functional
+
+from mrmend.core.filters import box
+from mrmend.mend.networks.backbone import Backbone
+
+# Gaussian noise; Rician noise; then, along the last axis: missing planes, a missing upper band of
+# k-space, and the ringing of many small moves.
+TASKS = ("noise", "rician", "planes", "band", "ringing")
+TILE_VOXELS = 2**23  # Keeps a tile's activations near 1 GB.
+_HALO, _MULTIPLE, _CONDITION_WIDTH = 32, 8, 32  # Voxels of overlap; a side's divisor; channels.
+_VOXELS, _CELLS = "b c (x i) (y j) (z k)", "b x y z (c i j k)"
+_CELL = dict.fromkeys("ijk", 2)
+
+
+class Task(NamedTuple):
+    """`error` is the expected RMS error of the input. It scales the input and the correction."""
+
+    name: str
+    error: float
+    voxel_mm: float
+
+    def code(self) -> list[float]:
+        """The network's condition: the task, one-hot; its strength; and the voxel size."""
+        own = [float(self.name == name) for name in TASKS]
+        strength = math.log(min(max(self.error, 0.002), 0.4) / 0.04) / 2
+        size = math.log2(min(max(self.voxel_mm, 0.7), 4.0)) - 0.5
+        return [*own, *(strength * flag for flag in own), size]
+
+
+class Refiner(nn.Module):
+    """A U-Net on cells of 2³ voxels. For each voxel it gives a share of smoothing, and a residual.
+
+    It starts as the identity. `task_counts` counts the patches of each task that it has trained on.
+    `restore` runs in `precision`, if that is set.
+    """
+
+    task_counts: Tensor
+    precision: torch.dtype | None = None
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.conditioning = nn.Sequential(
+            nn.Linear(2 * len(TASKS) + 1, _CONDITION_WIDTH), nn.SiLU()
+        )
+        self.stem = nn.Conv3d(16, width, 3, padding=1)
+        self.gaps = nn.Conv3d(2, width, (1, 1, 3), padding=(0, 0, 1))
+        self.body = Backbone((width, 2 * width, 3 * width), _CONDITION_WIDTH)
+        self.head = nn.Conv3d(width, 16, 3, padding=1)
+        for parameter in self.head.parameters():
+            nn.init.zeros_(parameter)
+        self.register_buffer("task_counts", torch.zeros(len(TASKS)))
+        self.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+
+    def forward(self, volumes: Tensor, tasks: list[Task], gaps: Tensor) -> Tensor:
+        """`volumes` is `[batch, 1, x, y, z]`, with sides that are multiples of 8.
+
+        `gaps` is `[batch, z]`: each plane's distance from a measured one, or zeros.
+        """
+        error = volumes.new_tensor([task.error for task in tasks]).view(-1, 1, 1, 1, 1)
+        detail = volumes - box(volumes)
+        inputs = [volumes * (4 / (1 + 6 * error)), detail / (error + 0.02)]
+        cells = rearrange(torch.cat(inputs, 1), f"{_VOXELS} -> {_CELLS}", **_CELL)
+        features = self.stem(cells.movedim(-1, 1))
+        features = features + self.gaps(rearrange(gaps, "b (z k) -> b k 1 1 z", k=2)).to(
+            features.dtype
+        )
+        condition = self.conditioning(volumes.new_tensor([task.code() for task in tasks]))
+        cells = self.head(self.body(features, condition)).movedim(1, -1)
+        share, residual = rearrange(cells, f"{_CELLS} -> {_VOXELS}", **_CELL).float().chunk(2, 1)
+        return torch.addcmul(volumes, residual, error).addcmul_(share, detail, value=-1)
+
+    def is_trained_for(self, task: str) -> bool:
+        """Whether any training patch was of this task."""
+        return bool(self.task_counts[TASKS.index(task)] > 0)
+
+    def restore(self, volume: Tensor, task: Task, gaps: Tensor | None = None) -> Tensor:
+        """Refine a volume of any size, in tiles whose overlap hides their borders."""
+        gaps = volume.new_zeros(volume.shape[2]) if gaps is None else gaps
+        result, device = volume.new_empty(volume.shape), self.task_counts.device
+        for tile in tiles(volume.shape):
+            outer, inner, target = zip(*tile, strict=True)
+            piece = volume[outer]
+            padding = [n for side in reversed(piece.shape) for n in (0, -side % _MULTIPLE)]
+            padded = functional.pad(piece[None, None], padding, mode="replicate").to(device)
+            tile_gaps = functional.pad(gaps[outer[2]], padding[:2])[None].to(device)
+            with torch.autocast(device.type, self.precision, enabled=self.precision is not None):
+                result[target] = self(padded, [task], tile_gaps)[0, 0][inner].cpu()
+        return result
+
+
+def tiles(shape: torch.Size) -> list[tuple[tuple[slice, slice, slice], ...]]:
+    """For each tile and axis: what is read, the part of that which is kept, and where it goes."""
+    counts = [1, 1, 1]
+
+    def sides() -> list[float]:
+        return [n / c + _HALO * min(c - 1, 2) for n, c in zip(shape, counts, strict=True)]
+
+    while math.prod(sides()) > TILE_VOXELS:
+        counts[max(range(3), key=lambda axis: shape[axis] / counts[axis])] += 1
+    spans = []
+    for side, count in zip(shape, counts, strict=True):
+        step = math.ceil(side / count / _MULTIPLE) * _MULTIPLE
+        ends = [(max(0, a - _HALO), a, min(side, a + step)) for a in range(0, side, step)]
+        spans.append([(slice(o, b + _HALO), slice(a - o, b - o), slice(a, b)) for o, a, b in ends])
+    return list(itertools.product(*spans))

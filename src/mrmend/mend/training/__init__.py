@@ -1,0 +1,1 @@
+"""How Mend's networks are trained."""

@@ -1,1 +1,0 @@
-"""Mend: detect each artifact, invert what has an inverse, and refine what has none."""

@@ -1,0 +1,1 @@
+"""The machine that mrmend runs on: devices, memory, locks, logs and jobs."""

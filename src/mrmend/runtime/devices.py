@@ -1,0 +1,36 @@
+"""Choose the device and the precision, and say what they were."""
+
+import resource
+import sys
+
+import torch
+
+from mrmend.runtime.host import processor
+
+
+def best_device(index: int = 0) -> torch.device:
+    """The GPU of this number if torch can use one, and otherwise the CPU."""
+    return torch.device(f"cuda:{index}" if torch.cuda.is_available() else "cpu")
+
+
+def half_precision(device: torch.device) -> torch.dtype | None:
+    """The 16-bit type that this hardware computes natively, if any."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if native else torch.float16
+    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else None
+
+
+def describe(device: torch.device) -> str:
+    """The device's name for a table. A CPU's ends with its number of threads."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"{processor()}, {torch.get_num_threads()} threads"
+
+
+def peak_memory_mb(device: torch.device) -> float:
+    """The most that tensors took on a GPU; on a CPU, the most that the whole process took."""
+    if device.type == "cuda":
+        return torch.cuda.max_memory_allocated(device) / 2**20
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak / (2**20 if sys.platform == "darwin" else 2**10)

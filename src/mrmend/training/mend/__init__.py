@@ -1,1 +1,0 @@
-"""How Mend trains: on short lessons that it makes from clean scans."""
