@@ -18,7 +18,7 @@ _PLATEAU = 0.3  # The share of a probability map's voxels that are within 5% of 
 _WATER = 0.55  # The share of a head's CT that is within 12% of water, counted from air.
 _LARGEST_BRAIN_ML = 2300  # Above any brain, and below any whole head.
 _SKULL_MM, _DARK_SKULL = (4, 14), 0.12  # Depths under the scalp, and the share that is dark there.
-_SAMPLES = 2**18  # The voxels that are looked at.
+_SAMPLES = 2**15  # The voxels that are looked at.
 
 
 def check_is_mri(scan: Volume, modality: object = None) -> None:
@@ -29,7 +29,7 @@ def check_is_mri(scan: Volume, modality: object = None) -> None:
     if modality and str(modality).upper() not in ("MR", "MRI"):
         raise NotAScanError(f"it is not an MRI: its modality is {str(modality)[:8]}")
     step = max(1, round((scan.voxels.size / _SAMPLES) ** (1 / 3)))
-    sample = scan.voxels[::step, ::step, ::step]
+    sample = scan.voxels[::step, ::step, ::step].ravel()
     levels = len(np.unique(sample))
     levels = levels if levels > _FEWEST_LEVELS else len(np.unique(scan.voxels))
     if levels <= 2:

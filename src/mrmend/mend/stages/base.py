@@ -5,7 +5,8 @@ A stage's `repair` takes a RAS volume `[x, y, z]` on the CPU, with bright tissue
 
 Unless a comment names another source, the stages' constants were set by hand, on simulated
 artifacts in IXI heads and in the 1 mm heads of docs/model-card.md. Amplitudes are shares of bright
-tissue. `python -m benchmarks.calibration` measures again those that are marked as fitted.
+tissue. Those marked as fitted are rounded, typical values of a measurement on such artifacts,
+which `python -m benchmarks.calibration` makes again.
 """
 
 from dataclasses import dataclass, field
