@@ -6,7 +6,7 @@ import os
 import pytest
 import scripted_fsl
 import yaml
-from support import read_tsv, save
+from support import read_tsv, save, save_dicom
 from tar_server import serving, tar_of
 
 from mrmend.scans.io import write_volume
@@ -100,3 +100,13 @@ def test_corrected_scans_follow_the_last_settings_and_are_remade_if_deleted(tmp_
     output.unlink()
     snakemake(tmp_path, "correct")
     assert output.exists()
+
+
+def test_results_hold_no_salt_no_absolute_path_and_no_dicom_files_name(tmp_path, snakemake):
+    for n in range(4):  # The last is a second series in the first folder.
+        save_dicom(tmp_path / f"in/e{n % 3}", n, patient=f"id{n % 3}", name=f"SURNAME.{n}.{{}}.dcm")
+    snakemake(tmp_path, "results/split.tsv", "--config", f"data={tmp_path / 'in'}")
+    shared = "".join(p.read_text() for p in (tmp_path / "results").rglob("*") if p.is_file())
+    assert len({row["subject"] for row in read_tsv(tmp_path / "results/split.tsv")}) == 3
+    for secret in ("SURNAME", str(tmp_path), (tmp_path / ".mrmend-salt").read_text().strip()):
+        assert secret not in shared

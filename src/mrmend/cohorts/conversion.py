@@ -63,6 +63,7 @@ def convert_shard(
     outcomes = carry_out(plan, Converter(NiftiStore(Path(folder)), plan.selection, salt), threads)
     for row in outcomes:
         row |= {"path": str(Path(folder, row["path"]))} if "path" in row else {}
+        row["source"] = row.pop("shared_source", row["source"])  # It goes into `results/`.
     write_json(manifest, outcomes)
 
 

@@ -29,7 +29,9 @@ def count_line(outcomes: list[Record]) -> str:
 
 def kind_of_reason(reason: str) -> str:
     """A reason without its numbers and its paths."""
-    return re.sub(r"\d+(\.\d+)?", "N", re.sub(r"(?<=^a duplicate of ).*", "another input", reason))
+    return re.sub(
+        r"(?<!T)\d+(\.\d+)?", "N", re.sub(r"(?<=^a duplicate of ).*", "another input", reason)
+    )
 
 
 def check_any_usable(outcomes: list[Record], download: StrPath) -> None:

@@ -26,7 +26,8 @@ REVISION = 2
 class Converter:
     """Each outcome is a row of `scans.tsv`, with a `path`, or of `skipped.tsv`, with a `reason`.
 
-    A failure that is `passing` is not cached.
+    A failure that is `passing` is not cached. If `source` is a DICOM file, whose name may be the
+    patient's, `shared_source` can stand in for it.
     """
 
     def __init__(self, store: NiftiStore, selection: Selection, salt: bytes | None) -> None:
@@ -83,13 +84,16 @@ class Converter:
                 "no DICOM image: its files are empty, damaged or of another kind"
             )
         results: list[Record] = [
-            {"source": file.source, "reason": "it is not a readable DICOM image"} for file in others
+            {"source": file.source, "reason": "it is not a readable DICOM image"}
+            | {"shared_source": f"{image.source} (one file)"}
+            for file in others
         ]
         for series in all_series:
             first, image_id, source = series[0], image.image_id, {}
             if len(all_series) > 1:
                 image_id += f"_{first.series_number or 0}-{digest(first.series, length=6)}"
                 source = {"source": first.file.source}
+                source["shared_source"] = f"{image.source} (series {first.series_number})"
             (result,) = _attempt(partial(self._one_series, image, series, image_id))
             results.append(result | source)
         return results
