@@ -7,7 +7,17 @@ import numpy as np
 import torch
 
 from mrmend.artifacts.scanner import process as scanner
-from mrmend.artifacts.settings import DEFAULTS, NAMES, Settings, choose, strengths, style_of
+from mrmend.artifacts.scanner import released
+from mrmend.artifacts.scanner.scene import draw_protocol
+from mrmend.artifacts.settings import (
+    DEFAULTS,
+    NAMES,
+    SCANNER,
+    Settings,
+    choose,
+    strengths,
+    style_of,
+)
 from mrmend.core.errors import MrmendError
 from mrmend.core.files import Record
 from mrmend.core.geometry import contiguous
@@ -22,13 +32,15 @@ def corrupt(
     only: Iterable[str] | None = None,
     settings: Settings = DEFAULTS,
     style: str | None = None,
+    brain: torch.Tensor | None = None,
 ) -> tuple[torch.Tensor, list[Record]]:
     """Apply each artifact with its probability, or exactly those named in `only`.
 
     `volume` is `[x, y, z]`, on any device, with bright tissue near 1, and is left unchanged.
     `spacing` is its three voxel sizes in mm. The `seed` fixes the artifacts and their parameters,
     alike on every device. `style` is `torchio`, `scanner` or `both`; by default it is that of
-    `settings`, or else `torchio`.
+    `settings`, or else `torchio`. The scanner style takes the axes to be RAS, and its `stripping`
+    needs the mask `brain`.
 
     Returns the corrupted float32 volume, and a list with the `name` and the parameters of each
     artifact that was applied.
@@ -38,7 +50,7 @@ def corrupt(
     [{'name': 'ghosting', 'num_ghosts': ..., 'axis': ..., 'intensity': ...}]
     """
     applied = draw(seed, only, settings, style)
-    return replay(volume, spacing, applied), applied
+    return replay(volume, spacing, applied, brain), applied
 
 
 def draw(
@@ -47,17 +59,26 @@ def draw(
     """The records of one draw's artifacts."""
     seed, applied = int(seed) % 2**64, []
     style = style_of(seed, settings, style)
+    if style == "scanner":
+        protocol = draw_protocol(np.random.default_rng([seed, 0, 0, 1]))
+        return [
+            scanner.draw(
+                name, np.random.default_rng([seed, list(SCANNER).index(name), 1]), protocol
+            )
+            for name in choose(seed, settings, only, style)
+        ]
     for name in choose(seed, settings, only):
         random = np.random.default_rng([seed, NAMES.index(name)])
-        if style == "scanner":
-            parameters = scanner.draw(name, random, seed % 2**31)
-        else:
-            parameters = _MODULES[name].draw(random, **strengths(settings, name))
-        applied.append({"name": name, **parameters})
+        applied.append({"name": name, **_MODULES[name].draw(random, **strengths(settings, name))})
     return applied
 
 
-def replay(volume: torch.Tensor, spacing: Sequence[float], applied: list[Record]) -> torch.Tensor:
+def replay(
+    volume: torch.Tensor,
+    spacing: Sequence[float],
+    applied: list[Record],
+    brain: torch.Tensor | None = None,
+) -> torch.Tensor:
     """Apply the artifacts that `corrupt` listed again, to a volume `[x, y, z]`."""
     if volume.ndim != 3:
         raise MrmendError(f"Expected a 3D volume, but got the shape {tuple(volume.shape)}.")
@@ -69,11 +90,13 @@ def replay(volume: torch.Tensor, spacing: Sequence[float], applied: list[Record]
     if not result.sum().isfinite():  # One such voxel would spread through k-space to all others.
         result = result.nan_to_num(0.0, 0.0, 0.0)
     with torch.autocast(volume.device.type, enabled=False):
-        for artifact in applied:
+        for artifact in (artifact for artifact in applied if "protocol" not in artifact):
             if artifact.get("style") == "scanner":
-                result = scanner.apply(result, sizes, **artifact)
+                result = released.apply(result, sizes, artifact)
                 continue
             parameters = {key: value for key, value in artifact.items() if key != "name"}
             result = _MODULES[artifact["name"]].apply(result, sizes, **parameters)
+        if acquired := [artifact for artifact in applied if "protocol" in artifact]:
+            result = scanner.acquire(result, sizes, acquired, brain)
     result = result.abs() if result.is_complex() else result
     return result.clone() if result.data_ptr() == volume.data_ptr() else result

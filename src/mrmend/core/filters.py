@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from mrmend.core.geometry import Spacing
 
@@ -53,3 +54,16 @@ def axis_last(spacing: Spacing, axis: int) -> Spacing:
     """The voxel sizes of `volume.movedim(axis, 2)`."""
     first, second = (size for index, size in enumerate(spacing) if index != axis)
     return first, second, spacing[axis]
+
+
+def spread(coarse: Tensor, shape: Sequence[int]) -> Tensor:
+    """The same field of view on a finer grid, by trilinear interpolation."""
+    flat = coarse.reshape(1, -1, *coarse.shape[-3:])
+    finer = functional.interpolate(flat, tuple(shape), mode="trilinear")
+    return finer.view(*coarse.shape[:-3], *shape)
+
+
+def window(volume: Tensor, starts: Sequence[int], sides: Sequence[int]) -> Tensor:
+    """A block, which may reach beyond the volume, where it is filled with zeros."""
+    ends = zip(starts[::-1], sides[::-1], volume.shape[::-1], strict=False)
+    return functional.pad(volume, [int(n) for a, side, size in ends for n in (-a, a + side - size)])

@@ -1,5 +1,6 @@
 """Voxel grids, and linear maps along one axis of a volume."""
 
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -75,3 +76,19 @@ def interpolation_matrix(positions: np.ndarray, size: int, stretch: float = 1.0)
     inside = ((positions >= -0.5) & (positions <= size - 0.5))[:, None]
     total = weights.sum(axis=1, keepdims=True)
     return np.divide(weights, total, out=np.zeros_like(weights), where=inside)
+
+
+def band_limited(volume: Array, shape: Sequence[int]) -> Array:
+    """The same field of view on another grid, by cutting or padding its cosine series.
+
+    That neither blurs nor aliases, and is what a scanner gives with another matrix.
+    """
+    for axis in np.argsort(np.divide(shape, volume.shape), kind="stable").tolist():
+        old, new = volume.shape[axis], shape[axis]
+        if old != new:
+            orders = np.arange(min(old, new))
+            source, target = (
+                np.cos(np.pi * np.outer(np.arange(n) + 0.5, orders) / n) for n in (old, new)
+            )
+            volume = apply_along(target * np.where(orders, 2, 1) @ source.T / old, volume, axis)
+    return volume

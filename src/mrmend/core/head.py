@@ -9,6 +9,7 @@ from scipy import ndimage
 from mrmend.core.geometry import Spacing, contiguous
 
 TOP_PERCENTILE = 99.9
+BRAIN_PERCENTILE = 90  # Of the brain: "bright brain tissue", which in a T1 is white matter.
 _SMOOTHING_MM = 6.0  # Wide enough to bridge the dark skull.
 _COARSE_MM = 2.0  # Fine enough for a head's outline.
 _SAMPLE_STEP = 101  # In voxels. It is prime, so that it keeps step with no grid.

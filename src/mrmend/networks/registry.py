@@ -46,16 +46,23 @@ REGISTRY = {
     ),
     "mend": Entry("Mend", "mend.pipeline:Mend", "mend.training.objective:MendObjective"),
 }
+# The networks of `mrmend check` and `mrmend correct`. They train alike, and are in no comparison.
+PRETRAINED = {
+    "detectors": Entry("", "quality.networks:Detectors", "pretraining.detection:Detection"),
+    "cascade": Entry("", "mend.networks.cascade:Cascade", "pretraining.motion:MotionRepair"),
+    "denoiser": Entry("", "mend.networks.denoiser:Denoiser", "pretraining.noise:Denoising"),
+}
+BUILT_IN = REGISTRY | PRETRAINED
 
 
 def network_path(network: str) -> str:
     """The import path of a built-in network. A user's own is already given as its path."""
-    return f"mrmend.{REGISTRY[network].network}" if network in REGISTRY else network
+    return f"mrmend.{BUILT_IN[network].network}" if network in BUILT_IN else network
 
 
 def objective_path(network: str) -> str:
     """The import path of a network's objective. A user's own has the supervised one."""
-    return f"mrmend.{REGISTRY.get(network, Entry).objective}"
+    return f"mrmend.{BUILT_IN.get(network, Entry).objective}"
 
 
 def build(network: str, arguments: Mapping[str, Any]) -> Any:

@@ -62,7 +62,8 @@ class Run:
         self.trainer = Trainer(recipe, self.device, range(rank, recipe.accumulation, processes))
         if start:
             self.trainer.network.load_state_dict(read_tensors(start, "weights")[0])
-        self.loader = Loader(recipe, scans, self.device)
+        own = self.trainer.objective.loader(recipe, scans, self.device)
+        self.loader: Loader = own or Loader(recipe, scans, self.device)
         self.progress = Progress()
         self.best: dict[str, Tensor] = {}
         self._resume()

@@ -1,12 +1,14 @@
 """What the loop needs from an objective."""
 
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
-from torch import Tensor, nn, optim
+from torch import Tensor, device, nn, optim
 
 from mrmend.artifacts.settings import Settings
 from mrmend.core.files import Record
 from mrmend.core.geometry import Spacing
+from mrmend.core.metrics import psnr
+from mrmend.training.recipe import Recipe
 
 
 class Batch(NamedTuple):
@@ -48,3 +50,11 @@ class Objective(nn.Module):
     def optimiser(self, betas: tuple[float, float]) -> optim.Optimizer:
         """Adam treats each parameter alone, so one serves generators and discriminators."""
         return optim.Adam(self.parameters(), betas=betas, fused=True)
+
+    def loader(self, recipe: Recipe, scans: list[Record], device: device) -> Any:
+        """What feeds this objective, if not `mrmend.training.loader.Loader`. It has its methods."""
+        return None
+
+    def score(self, batch: Any) -> float:
+        """In dB, on one batch of the loader's `validation`."""
+        return psnr(float((self.network(batch.corrupted) - batch.clean).square().mean()))

@@ -9,7 +9,6 @@ from torch import Tensor, nn
 
 from mrmend.core.errors import MrmendError
 from mrmend.core.hashing import derive_seed
-from mrmend.core.metrics import psnr
 from mrmend.networks.convolution import place
 from mrmend.networks.layers import checkpoint_activations
 from mrmend.networks.registry import build, objective_path
@@ -80,8 +79,7 @@ class Trainer:
     def validate(self, batches: Iterable[Batch]) -> float:
         """Mean PSNR, in float32 as at test time."""
         self.network.eval()
-        errors = ((self.network(batch.corrupted) - batch.clean).square() for batch in batches)
-        return fmean(psnr(float(error.mean())) for error in errors)
+        return fmean(map(self.objective.score, batches))
 
     def state(self) -> dict[str, Tensor]:
         """The objective's and the optimiser's tensors, by name, for a checkpoint."""

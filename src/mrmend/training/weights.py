@@ -14,7 +14,7 @@ from mrmend import __version__
 from mrmend.core.errors import MrmendError
 from mrmend.core.files import Record, StrPath, atomic
 from mrmend.core.geometry import CUBE_MM
-from mrmend.networks.registry import REGISTRY, build
+from mrmend.networks.registry import BUILT_IN, build
 from mrmend.training.recipe import Recipe
 
 FORMAT_VERSION = 2
@@ -85,7 +85,7 @@ def load_network(path: StrPath, own_class: str | None = None) -> nn.Module:
     """
     state, about = read_tensors(path, "weights")
     name, arguments = about["architecture"]["network"], about["architecture"]["arguments"]
-    if name not in REGISTRY and name != own_class:
+    if name not in BUILT_IN and name != own_class:
         raise MrmendError(f"'{path}' needs the class '{name}', which is not part of mrmend.")
     network = build(name, arguments)
     try:

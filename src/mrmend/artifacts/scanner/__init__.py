@@ -1,1 +1,4 @@
-"""Artifacts as a scanner makes them: in complex k-space, with the magnitude kept at the end."""
+"""Artifacts as a scanner makes them, and what happens to its files afterwards.
+
+Unless a comment names another source, ranges were set by hand to span common T1 protocols.
+"""

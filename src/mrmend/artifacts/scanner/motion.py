@@ -1,80 +1,87 @@
-"""Many small moves while k-space is filled plane by plane along a phase-encoding axis.
-
-The head turns a few times. It also shifts a little at every plane: by jerks, drift and tremor.
-The central planes of k-space have the original pose.
-
-The trajectory's constants were set by hand, and not fitted to real motion.
-"""
-
-from itertools import pairwise
+"""A head that moves while k-space is filled, one plane a shot, through coils that stay still."""
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from mrmend.artifacts.motion import voxel_map
-from mrmend.artifacts.resampling import resample
-from mrmend.artifacts.scanner.fields import log_uniform
+from mrmend.artifacts.scanner import coils, head_motion
+from mrmend.artifacts.scanner.scene import Scene, log_uniform
+from mrmend.artifacts.scanner.shots import Shots
 from mrmend.core.files import Record
-from mrmend.core.geometry import Spacing
 
-_POSES = (4, 12)  # The range of the number of orientations in one scan.
+_READOUT_SECONDS = 1.0  # The part of a shot in which data is taken.
+_MAIN_CYCLES = 0.1  # In cycles a mm: the planes within it decide where the head seems to lie.
+# A tilted head changes the field, and so the phase, and meets another history of pulses.
+_RADIANS_A_DEGREE, _GAIN_A_DEGREE = 0.06, 0.01
 
 
-def draw(random: np.random.Generator, axes: list[int], amplitude: list[float]) -> Record:
-    """`amplitude` is the typical excursion, in mm and in degrees."""
+def draw(
+    random: np.random.Generator, nods: list[int], degrees: list[float], restlessness: list[float]
+) -> Record:
+    """Either nods of about some `degrees`, or a person who is that many times as restless."""
+    nodding = random.random() < 0.55
     return {
-        "axis": int(random.choice(axes)),
-        "amplitude": log_uniform(random, amplitude),
+        "nods": int(random.integers(nods[0], nods[1], endpoint=True)) * nodding,
+        "degrees": log_uniform(random, degrees),
+        "restlessness": log_uniform(random, [0.2, 1.5] if nodding else restlessness),
+        "swallows": int(random.poisson(2)),
+        "mismatch": (random.normal(0, 2, 3) * random.random()).tolist(),
         "seed": int(random.integers(2**31)),
     }
 
 
-def trajectory(size: int, amplitude: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """`[size, 3]` angles and shifts, for each plane of centred k-space."""
-    random = np.random.default_rng(seed)
-
-    def jerks(count: int) -> np.ndarray:
-        poses = random.normal(size=(count, 3))
-        if random.random() < 0.3:  # The head stays where it went, or else it returns.
-            poses = poses.cumsum(axis=0) * (4 / count) ** 0.5
-            poses -= poses[count // 2].copy()
-        return poses[np.searchsorted(np.sort(random.uniform(0, size, count - 1)), np.arange(size))]
-
-    angles = jerks(int(random.integers(*_POSES))) * random.uniform(0, 0.7)
-    drift = random.normal(size=(size, 3)).cumsum(axis=0) * (4 / size) ** 0.5
-    drift -= drift[size // 2].copy()
-    tremor = random.normal(size=(size, 3)) * (0.7 * random.random() ** 2)
-    mix = 0.5 * random.random() ** 2
-    shifts = (1 - mix) * jerks(int(random.integers(8, 64))) + mix * drift + tremor
-    still = np.abs(np.arange(size) - size // 2)[:, None] <= random.integers(1, 2 + size // 25)
-    return amplitude * angles * ~still, amplitude * shifts * ~still
+def measured_planes(length: int, scene: Scene) -> np.ndarray:
+    """Their signed numbers, in the order of the shots."""
+    numbers, protocol = np.arange(length) - length // 2, scene.protocol
+    central = 2 * np.abs(numbers) < protocol.calibration
+    return numbers[central | (numbers % protocol.acceleration == 0)]
 
 
-def apply(
-    volume: torch.Tensor,
-    spacing: Spacing,
-    phase: torch.Tensor,
-    axis: int,
-    amplitude: float,
-    seed: int,
-) -> torch.Tensor:
-    """From a real volume `[x, y, z]` and its `phase` to the complex image that moved."""
-    size = volume.shape[axis]
-    angles, shifts = trajectory(size, amplitude, seed)
-    edges = [0, *(1 + np.flatnonzero(np.diff(angles, axis=0).any(axis=1))), size]
-    transform = np.fft.fftshift(np.fft.fft(np.eye(size)), axes=0)
-    bands = []
-    for start, stop in pairwise(edges):
-        turn = voxel_map(volume.shape, spacing, angles[start].tolist(), [0, 0, 0])
-        posed = resample(volume, turn, 0.0) if angles[start].any() else volume
-        rows = phase.new_tensor(transform[start:stop])
-        bands.append(torch.tensordot(rows, posed * phase, ([1], [axis])))
-    spectrum = torch.fft.fft2(torch.cat(bands))
-    rates = [np.fft.fftfreq(n, s) for n, s in zip(volume.shape, spacing, strict=True)]
-    first, second = (index for index in range(3) if index != axis)
-    own = np.fft.fftshift(rates[axis]) * shifts[:, axis]
-    rows = np.outer(shifts[:, first], rates[first]) + own[:, None]
-    columns = np.outer(shifts[:, second], rates[second])
-    spectrum *= phase.new_tensor(np.exp(-2j * np.pi * rows))[:, :, None]
-    spectrum *= phase.new_tensor(np.exp(-2j * np.pi * columns))[:, None]
-    return torch.fft.ifftn(torch.fft.ifftshift(spectrum, 0)).movedim(0, axis).contiguous()
+def shot_poses(
+    numbers: np.ndarray, extent_mm: float, scene: Scene, seed: int, **habits: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each shot's pose `[n, 6]`, from that in which the head seems to lie; and its sweep."""
+    starts = np.arange(len(numbers)) * scene.protocol.shot_seconds
+    seconds = starts + np.linspace(0, _READOUT_SECONDS, 3)[:, None]
+    first, middle, last = head_motion.poses(seed, seconds, **habits)  # type: ignore[arg-type]
+    weights = np.exp(-((numbers / extent_mm / _MAIN_CYCLES) ** 2))
+    usual = np.quantile(middle, 0.5, axis=0, weights=weights, method="inverted_cdf")
+    return middle - usual, (last - first)[:, :3]
+
+
+def apply(image: Tensor, scene: Scene, mismatch: list[float], seed: int, **habits: float) -> Tensor:
+    """From the complex image `[x, y, z]` of the still head to that of the moving one."""
+    axis, length = scene.protocol.axis, image.shape[scene.protocol.axis]
+    order = [axis, *(other for other in range(3) if other != axis)]
+    y, a, b = (scene.spacing[index] for index in order)
+    numbers = measured_planes(length, scene)
+    poses, sweeps = shot_poses(numbers, length * y, scene, seed, **habits)
+    turns = np.cross(np.eye(3), np.radians(poses[:, None, 3:]))[:, order][:, :, order]
+    upset = np.random.default_rng([seed, 1]).normal(size=(3, 2)) @ [
+        1j * _RADIANS_A_DEGREE,
+        _GAIN_A_DEGREE,
+    ]
+    gains = np.exp(poses[:, 3:].clip(-10, 10) @ upset)
+    shots = Shots(image.movedim(axis, 0), (y, a, b), 3 - order.index(scene.protocol.readout))
+
+    def take(chosen: np.ndarray, offset: int) -> Tensor:
+        pose = (turns[chosen], poses[chosen][:, order], sweeps[chosen][:, order])
+        planes = shots.planes(numbers[chosen] + offset, *pose)
+        return planes.mul_(image.new_tensor(gains[chosen])[:, None, None])
+
+    planes = image.new_zeros(length, *image.movedim(axis, 0).shape[1:])
+    skipped = ~np.isin(np.arange(length), numbers % length)
+    filling = skipped[(numbers - 1) % length] | skipped[(numbers + 1) % length]
+    if not filling.all():
+        planes[numbers[~filling]] = take(~filling, 0)
+    if filling.any():
+        seen = [take(filling, offset) for offset in (-1, 0, 1)]
+        mix = coils.unfolding(image.shape, scene, mismatch, image)
+        rows = (numbers[filling] + np.array([[-1], [0], [1]])) % length
+        shares = skipped[rows] / np.bincount(rows.ravel(), minlength=length)[rows]
+        shares[1] = 1
+        for row, share, weights in zip(rows, shares, mix, strict=True):
+            estimate = (seen[0] * weights[0]).addcmul_(seen[1], weights[1])
+            estimate.addcmul_(seen[2], weights[2]).mul_(image.new_tensor(share)[:, None, None])
+            planes[row] += estimate
+    return torch.fft.ifft(planes, dim=0).roll(length // 2, 0).movedim(0, axis).contiguous()

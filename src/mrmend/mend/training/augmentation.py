@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from mrmend.artifacts.scanner import faults
+from mrmend.artifacts.scanner.scene import Protocol, Scene
 from mrmend.core.filters import box
 from mrmend.core.geometry import Spacing, apply_along, filter_matrix
 
@@ -57,7 +58,8 @@ def scanner_look(volume: Tensor, spacing: Spacing, random: np.random.Generator) 
             volume = apply_along(filter_matrix(kept), volume, axis)
     if random.random() < 0.6:
         drawn = faults.draw_noise(random, [0.003, 0.02])
-        volume = faults.apply_noise(torch.complex(volume, 0 * volume), spacing, **drawn)
+        scene = Scene(volume, spacing, Protocol())
+        volume = faults.apply_noise(torch.complex(volume, 0 * volume), scene, **drawn)
     return volume.abs()
 
 

@@ -3,6 +3,7 @@
 Every direction of a layer then learns at one pace, which suits a budget of minutes.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 import torch
@@ -25,33 +26,40 @@ class Muon(torch.optim.Adam):
     def step(self) -> None:  # type: ignore[override]
         (group,) = self.param_groups
         taken = {p: p.grad for p in group["params"] if p.grad is not None and _is_matrix(p)}
-        for weight, gradient in taken.items():
-            state = self.state[weight]
-            if not state:  # Adam restores no state that lacks a `step`.
-                state.update(step=weight.new_zeros(()), momentum=torch.zeros_like(weight))
-            state["momentum"].lerp_(gradient, 1 - group["betas"][0])
-            ahead = gradient.lerp(state["momentum"], group["betas"][0]).flatten(1)
-            weight.sub_(_orthogonal(ahead).view(weight.shape), alpha=_RATE_FACTOR * group["lr"])
+        alike: dict[torch.Size, list[Tensor]] = defaultdict(list)
+        for weight in taken:
+            alike[weight.shape].append(weight)
+            if not self.state[weight]:  # Adam restores no state that lacks a `step`.
+                self.state[weight].update(
+                    step=weight.new_zeros(()), momentum=torch.zeros_like(weight)
+                )
             weight.grad = None
+        for shape, weights in alike.items():  # Together, since a GPU would wait for so many calls.
+            gradients = [taken[weight] for weight in weights]
+            momenta = [self.state[weight]["momentum"] for weight in weights]
+            torch._foreach_lerp_(momenta, gradients, 1 - group["betas"][0])
+            ahead = torch.stack(torch._foreach_lerp(gradients, momenta, group["betas"][0]))
+            steps = _orthogonal(ahead.flatten(2)).reshape(-1, *shape).float().unbind()
+            torch._foreach_sub_(weights, steps, alpha=_RATE_FACTOR * group["lr"])
         super().step()
         for weight, gradient in taken.items():
             weight.grad = gradient
 
 
 def _is_matrix(weight: Tensor) -> bool:
-    return weight.ndim > 1 and min(weight.flatten(1).shape) >= _NARROWEST
+    return weight.ndim > 1 and min(len(weight), weight.numel() // len(weight)) >= _NARROWEST
 
 
 def _orthogonal(matrix: Tensor) -> Tensor:
-    """Newton-Schulz steps, which bring every singular value near 1."""
-    if len(matrix) > matrix.shape[1]:
-        return _orthogonal(matrix.T).T.contiguous()
-    matrix = matrix / (matrix.norm() + 1e-12)
+    """Newton-Schulz steps, which bring every singular value of `[count, rows, columns]` near 1."""
+    if matrix.shape[1] > matrix.shape[2]:
+        return _orthogonal(matrix.mT).mT
+    matrix = matrix / (matrix.norm(dim=(1, 2), keepdim=True) + 1e-12)
     if half_precision(matrix.device) == torch.bfloat16:
         matrix = matrix.bfloat16()
     linear, cubic, quintic = _QUINTIC
     for _ in range(_ITERATIONS):
-        gram = matrix @ matrix.T
-        terms = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)
-        matrix = torch.addmm(matrix, terms, matrix, beta=linear)
+        gram = matrix @ matrix.mT
+        terms = torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic)
+        matrix = torch.baddbmm(matrix, terms, matrix, beta=linear)
     return matrix

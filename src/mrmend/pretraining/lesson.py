@@ -1,0 +1,131 @@
+"""What the shipped networks' objectives share: a stream of whole simulated scans, and crops of them.
+
+A scan costs more than a step, so each is kept for a while and cropped many times.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
+from itertools import count
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mrmend.artifacts.scanner import process as scanner
+from mrmend.core.files import Record
+from mrmend.core.filters import window
+from mrmend.core.hashing import derive_seed
+from mrmend.mend.training.muon import Muon
+from mrmend.pretraining.heads import Head
+from mrmend.training.objective import Objective
+from mrmend.training.recipe import Recipe
+
+_KEPT = 16  # Scans, from which a step's crops are taken.
+
+
+class Draw(NamedTuple):
+    """`volumes` is `[channels, x, y, z]`. Crops are centred within `reach` voxels of its middle."""
+
+    volumes: Tensor
+    reach: Sequence[int]
+    labels: Any = None
+
+    def crop(self, sides: Sequence[int], random: np.random.Generator) -> Tensor:
+        offsets = random.uniform(-1, 1, 3) * self.reach
+        starts = np.round(np.subtract(self.volumes.shape[1:], sides) / 2 + offsets).astype(int)
+        return window(self.volumes, starts.tolist(), sides)
+
+
+class Lesson(Objective):
+    """A new scan is drawn at every `reuse`-th step. `coarse_share` of them are of 2 mm heads."""
+
+    corrupts_its_own = True
+    coarse_share = 0.0
+
+    def __init__(self, network: torch.nn.Module, reuse: float) -> None:
+        super().__init__(network)
+        self.reuse = reuse
+
+    def optimiser(self, betas: tuple[float, float]) -> Muon:
+        return Muon(self.parameters(), betas)
+
+    def loader(self, recipe: Recipe, scans: list[Record], device: torch.device) -> "Stream":
+        return Stream(self, recipe, scans, device)
+
+    def draw(self, pick: Callable[[float], Head], random: np.random.Generator) -> Any:
+        """One simulated scan. `pick` gives a head, which has 2 mm voxels with the chance given."""
+        raise NotImplementedError
+
+    def batch(self, draws: list[Any], random: np.random.Generator) -> Any:
+        """What `forward` and `score` take: a crop of each draw."""
+        raise NotImplementedError
+
+
+class Stream:
+    """Takes the place of `mrmend.training.loader.Loader`. Batch n depends on the seed and n alone."""
+
+    def __init__(
+        self, lesson: Lesson, recipe: Recipe, scans: list[Record], device: torch.device
+    ) -> None:
+        self.lesson, self.recipe = lesson, recipe
+        self.heads = cache(
+            lambda side: [Head.read(Path(s["clean"]), device) for s in scans if s["split"] == side]
+        )
+
+    def sources(self, first: int, stride: int = 1) -> Iterator[Any]:
+        kept: dict[int, Any] = {}
+        for step in count(first, stride):
+            random = np.random.default_rng(derive_seed("crops", self.recipe.seed, step))
+            oldest, size = int(step / self.lesson.reuse), self.recipe.batch_size
+            numbers = oldest + random.choice(max(size, min(_KEPT, step)), size, replace=False)
+            kept = {n: draw for n, draw in kept.items() if n >= oldest}
+            kept |= {n: self._drawn("train", n) for n in numbers.tolist() if n not in kept}
+            yield self.lesson.batch([kept[n] for n in numbers.tolist()], random)
+
+    def validation(self) -> Iterator[Any]:
+        """Of the heads that are held out; or of the training heads, if there are none."""
+        side = "validation" if self.heads("validation") else "train"
+        for number in range(self.recipe.validation_draws):
+            draw = self._drawn(side, -1 - number, seed=0)
+            yield self.lesson.batch([draw] * 2, np.random.default_rng(number))
+
+    @torch.no_grad()
+    def _drawn(self, side: str, number: int, seed: int | None = None) -> Any:
+        seed = derive_seed("scan", self.recipe.seed if seed is None else seed, number)
+        random, heads = np.random.default_rng(seed), self.heads(side)
+        torch.manual_seed(seed)
+
+        def pick(coarse_share: float) -> Head:
+            fine = random.random() >= coarse_share
+            choices = [head for head in heads if head.is_fine == fine] or heads
+            return choices[random.integers(len(choices))]
+
+        return self.lesson.draw(pick, random)
+
+
+def faults(
+    random: np.random.Generator, protocol: Record, chances: Mapping[str, float], **strengths: Record
+) -> list[Record]:
+    """Scanner-style records, each with its chance, and with other `strengths` where given."""
+    return [
+        scanner.draw(name, random, protocol, **strengths.get(name, {}))
+        for name, chance in chances.items()
+        if random.random() < chance
+    ]
+
+
+def without(records: list[Record], *names: str) -> list[Record]:
+    return [record for record in records if record["name"] not in names]
+
+
+def mean_in(values: Tensor, weights: Tensor) -> Tensor:
+    """`[batch]`: the weighted mean over the last three axes."""
+    return (values * weights).sum((-3, -2, -1)) / (weights.sum((-3, -2, -1)) + 1e-3)
+
+
+def gain(before: Tensor, after: Tensor) -> float:
+    """In dB, from mean squared errors."""
+    return 10 / math.log(10) * float(((before + 2e-5) / (after + 2e-5)).log().mean())
