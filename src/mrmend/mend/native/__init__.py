@@ -1,0 +1,1 @@
+"""Repairs made on a scan's own grid."""
