@@ -3,34 +3,21 @@
 `mrmend.mend.stages.base` says where the constants come from.
 """
 
-from collections.abc import Iterator
-from typing import NamedTuple
-
 import numpy as np
 import torch
 from torch import Tensor
 
 from mrmend.artifacts.spike import add_wave, wave_factors
-from mrmend.core.filters import box, pool
+from mrmend.core.filters import box
 from mrmend.mend.stages import herringbone
 from mrmend.mend.stages.base import Case, Repair
-from mrmend.quality import noise
+from mrmend.quality import noise, spikes
 
-_MOST_SPIKES, _CANDIDATES, _BLOCK = 6, 24, 8  # Counts, and a block's side in samples of k-space.
-_RING = np.array([*range(-10, -3), *range(4, 11)])  # Offsets, in samples, of a peak's surroundings.
-_ISOLATION = 8.0  # A peak's height over its surroundings along every axis.
+_MOST_SPIKES = 6
 _POINT_SHARE = 0.9  # A plain wave has this share of the energy of its 27 nearest coefficients.
 _EDGE_PLANES = 4  # At each end of an axis: as far as a later blur reaches.
 _LEFT_PLAIN, _LEFT_MAGNITUDE = 0.02, 0.3  # Fitted: see `Repair.left`.
 _FAINTEST = {False: 2e-4, True: 2e-3}  # Amplitudes, in a cube and in a native scan.
-
-
-class Peak(NamedTuple):
-    """`frequency` is in cycles across the volume. `nearby` is the 3×3×3 coefficients around it."""
-
-    frequency: np.ndarray
-    amplitude: float
-    nearby: np.ndarray
 
 
 def repair(volume: Tensor, case: Case) -> Repair | None:
@@ -38,7 +25,7 @@ def repair(volume: Tensor, case: Case) -> Repair | None:
     waves: list[dict[str, object]] = []
     left = _LEFT_PLAIN
     for _ in range(_MOST_SPIKES):
-        peaks = [peak for peak in _peaks(volume) if peak.amplitude > _FAINTEST[case.native]]
+        peaks = [peak for peak in spikes.peaks(volume) if peak.amplitude > _FAINTEST[case.native]]
         plain = next(filter(None, (_plain_frequency(volume, peak) for peak in peaks)), None)
         if plain is None:
             break
@@ -53,41 +40,7 @@ def repair(volume: Tensor, case: Case) -> Repair | None:
     return Repair(volume, left, {"waves": waves}) if waves else None
 
 
-def _peaks(volume: Tensor) -> Iterator[Peak]:
-    """Isolated maxima of k-space, highest first. The edges of a field of view give lines."""
-    spectrum = torch.fft.rfftn(volume, norm="forward")
-    size = torch.view_as_real(spectrum).square()
-    size = size[..., 0].add(size[..., 1]).sqrt_()
-    padded = torch.nn.functional.pad(size, [n for s in size.shape[::-1] for n in (0, -s % _BLOCK)])
-    blocks = padded.view([n for s in padded.shape for n in (s // _BLOCK, _BLOCK)])
-    highest, mean = blocks.amax(1).amax(2).amax(3), pool(padded, [_BLOCK] * 3)
-    salience = (highest / (mean + 1e-12) * highest.sqrt()).flatten()
-    chosen = salience.topk(min(_CANDIDATES, len(salience))).indices
-    shape, values = np.array(volume.shape), spectrum.numpy()
-
-    def at(points: np.ndarray) -> np.ndarray:
-        mirrored = points[..., 2] % shape[2] > shape[2] // 2
-        i, j, k = np.moveaxis(np.where(mirrored[..., None], -points, points) % shape, -1, 0)
-        return np.where(mirrored, values[i, j, k].conj(), values[i, j, k])
-
-    seen = [np.zeros(3, int)]
-    for index in chosen[highest.flatten()[chosen].argsort(descending=True)].tolist():
-        a, b, c = np.unravel_index(index, highest.shape)
-        inside = np.unravel_index(int(blocks[a, :, b, :, c].argmax()), (_BLOCK,) * 3)
-        point = (_BLOCK * np.array([a, b, c]) + inside + shape // 2) % shape - shape // 2
-        apart = (
-            np.concatenate([seen, np.negative(seen)]) - point + shape // 2
-        ) % shape - shape // 2
-        nearby = at(point + np.moveaxis(np.indices((3, 3, 3)), 0, -1) - 1)
-        rings = np.abs(at(point + _RING[:, None] * np.eye(3, dtype=int)[:, None]))
-        height = abs(nearby[1, 1, 1])
-        new = np.abs(apart).max(axis=1).min() > 2 and np.abs(nearby).argmax() == nearby.size // 2
-        if new and height > _ISOLATION * np.median(rings, axis=1).max():
-            seen.append(point)
-            yield Peak(point, 2 * float(height), nearby)
-
-
-def _plain_frequency(volume: Tensor, peak: Peak) -> list[float] | None:
+def _plain_frequency(volume: Tensor, peak: spikes.Peak) -> list[float] | None:
     """The peak's frequency, to a fraction of a cycle, if one wave accounts for it."""
     lines = np.stack([peak.nearby[:, 1, 1], peak.nearby[1, :, 1], peak.nearby[1, 1]])
     before, middle, after = lines.T
@@ -127,9 +80,9 @@ def _subtract(volume: Tensor, frequency: list[float]) -> tuple[Tensor, float]:
         for index in range(-_EDGE_PLANES, _EDGE_PLANES):
             plane = volume.select(axis, index)[..., None]
             spectrum = torch.fft.fft2(plane[..., 0], norm="forward").abs()
-            i, j = (round(f) + _RING for f in across[:2])
+            i, j = (round(f) + spikes.RING for f in across[:2])
             around = spectrum[i % plane.shape[0]][:, j % plane.shape[1]].median()
             rest = _amplitude(plane, box(plane.square()).add_(1e-6).reciprocal_(), across)
-            if abs(rest) > max(_ISOLATION * float(around), 1e-5) and np.abs(across).max() > 4:
+            if abs(rest) > max(spikes.ISOLATION * float(around), 1e-5) and np.abs(across).max() > 4:
                 plane.copy_(add_wave(plane.contiguous(), across, -rest))
     return volume, abs(amplitude)
