@@ -44,6 +44,7 @@ format: .venv/installed
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "mrmend needs Python 3.11 or later")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet $(TORCH) --editable ".[test,lint]"
+	$(BIN)/pip install --quiet --no-deps --upgrade --target .venv/mriqc mriqc==24.0.2
 	@touch $@
 
 .venv/bench: .venv/installed

@@ -56,7 +56,7 @@ _MAD_TO_SIGMA = 1.482602218505602  # For a normal distribution.
 _SAMPLE_MM = 3.0  # Between the voxels that stand for the whole volume.
 # The rest were set by hand on whole 1 mm heads of ten scanners, and IXI's.
 _FEWEST = 100  # Voxels, of a tissue or of pairs of neighbours.
-_LEAST_AIR, _MOST_ZEROS = 0.05, 0.5  # As a share of the head; as a share of the air.
+_LEAST_AIR, _MOST_ZEROS = 0.05, 0.2  # As a share of the head; as a share of the air.
 _BRIGHTEST_AIR = 0.25  # Its median. Noise of 10% gives 0.12, and an MP2RAGE about 0.5.
 _SCALP_MM = 9.0  # Air begins this far from the head.
 _STRIPPED = 1.25  # A head is this many times larger than its brain, at least.
@@ -149,7 +149,11 @@ def _regions(
     sample: np.ndarray, spacing: Spacing, brain: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
     """The head, the air, and all that is neither padding nor defaced. None if there is no air."""
-    head = head_mask(np.minimum(sample, 1), spacing) | brain
+    if not sample.any():
+        return None
+    # Twice the darkest fifth's top is above most of the air's noise, which would pass for head.
+    floor = min(2 * float(np.quantile(sample[sample > 0], 0.2)), _BRIGHTEST_AIR)
+    head = head_mask(sample.clip(floor, 1), spacing) | brain
     near = ndimage.maximum_filter(head, [2 * n + 1 for n in steps_of(spacing, _SCALP_MM)])
     # Rounded noise has lone zeros. Only those in solid blocks were put there.
     acquired = ndimage.minimum_filter(ndimage.maximum_filter(sample > 0, 3), 3)

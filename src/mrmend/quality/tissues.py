@@ -1,9 +1,13 @@
 """The brain's tissues, and the smooth field that shades them.
 
 The field is a polynomial, fitted by EM together with a mixture of Gaussians on log intensity (Van
-Leemput et al. 1999). Nothing says which tissue is bright, so any contrast will do.
+Leemput et al. 1999). Nothing says which tissue is bright, so any contrast will do. Three things
+keep anatomy out of the field: the classes' shares vary from place to place, so that a stroke need
+not look like the rest; narrow classes count most; and the rim, where white matter is thin and so
+reads dark, has a term of its own.
 
-The constants were set on ten 1 mm T1 heads of different scanners and 39 IXI heads at 2 mm.
+The constants were chosen on ten T1 heads of different scanners and on IXI's, under simulated coils,
+noise and strokes.
 """
 
 import math
@@ -23,15 +27,20 @@ _CELL_MM, _COARSE_MM = 2.0, 4.0  # Of the intensities; of the mask and the field
 _MARGIN_MM = 6.0  # The mask's edge is trusted no nearer than this.
 _SHELL_MM, _DEEP_MM = 11.0, 18.0  # Cortex prevails above one depth, white matter below the other.
 _SAMPLES, _FEWEST_SAMPLES, _LEAST_ML = 16_000, 1000, 30.0
+_DARKEST = 0.01  # Anything darker was stripped or padded.
+_ALIKE = 2.0  # In σ of the noise: how far a neighbour may differ and still be averaged in.
 _ORDER, _MM_AN_ORDER = 4, 22.0  # A thin slab gets a lower order across it.
-_SCHEDULE = ((1, 4), (2, 8), (3, 10), (_ORDER, 24))  # Each order, and its rounds of EM.
+# Each stage's order, rounds of EM, penalty on orders above 2, and whether shares are local.
+_SCHEDULE = ((1, 6, 0.0, False), (2, 10, 0.0, False), (4, 14, 0.04, False), (4, 24, 0.02, True))
 _OVERSTEP = 1.8  # EM converges for steps up to twice its own.
-_CLASSES, _NARROWEST, _OUTLIERS = 4, 0.02, 0.005
-_RIDGE = 1e-5
-_DARKEST = 0.01
-_RANGE = 2.0
-_FADE_MM = 12.0
-_SHADED, _TIGHTER = 0.05, 0.03
+_CLASSES, _NARROWEST, _OUTLIERS = 5, 0.02, 0.005  # A count; a least σ; a flat class's density.
+_TRUST = 1.25  # A class weighs its variance to minus this power. At 1, strokes pull the field more.
+_REGION_MM, _PRIOR = 16.0, 2.0  # A region with its own shares; the whole brain's, in samples.
+_RIM_MM = 6.0  # The rim's term falls by e over this depth.
+_OVERSHOOT = 0.25  # How far the field may go beyond its range at the samples, as a share of that.
+_FADE_MM = 12.0  # Outside the brain, the field is smoothed over this distance.
+# A shaded scan exceeds both. Flat heads reach about 0.04 in each, even noisy or with a stroke.
+_SHADED, _TIGHTER = 0.05, 0.06
 
 
 @dataclass(frozen=True)
@@ -41,6 +50,7 @@ class Polynomial:
     coefficients: np.ndarray
     centre: np.ndarray
     radius: np.ndarray
+    limits: tuple[float, float]
 
     def on(self, indices: list[np.ndarray]) -> np.ndarray:
         """Its values on the grid that has these indices along each axis."""
@@ -48,7 +58,7 @@ class Polynomial:
         for line, centre, radius in zip(indices, self.centre, self.radius, strict=True):
             terms = legvander((line - centre) / radius, _ORDER).astype(np.float32)
             values = np.tensordot(values, terms, (0, 1))
-        return values
+        return values.clip(*self.limits)
 
 
 @dataclass(frozen=True)
@@ -83,6 +93,10 @@ class Tissues:
         """The darker over the brighter of grey and white matter: 1 if they cannot be told apart."""
         return min(self.levels[1:]) / max(self.levels[1:])
 
+    def brain_values(self, volume: Tensor) -> Tensor:
+        """An even sample of the brain's voxels, from any volume on the same grid."""
+        return _block_middles(volume, self.spacing)[torch.from_numpy(self.support)]
+
     def log_field(self) -> Tensor:
         """On the volume's grid, with a mean of zero in the brain, and levelling off outside it."""
         steps = _block_steps(self.spacing, self.shape)
@@ -104,8 +118,7 @@ class Tissues:
 def fit(volume: Tensor, spacing: Spacing, brain: Tensor) -> Tissues | None:
     """The tissues of a RAS volume with air at 0, or None if `brain` covers too little of it."""
     steps = _block_steps(spacing, volume.shape)
-    middles = tuple(slice(s // 2, n // s * s, s) for n, s in zip(volume.shape, steps, strict=True))
-    support = brain[middles].numpy().copy()
+    support = _block_middles(brain, spacing).numpy().copy()
     if support.sum() * math.prod(steps) * math.prod(spacing) < 1000 * _LEAST_ML:
         return None
     points, depths = _sample(support, steps, spacing)
@@ -125,14 +138,17 @@ def fit(volume: Tensor, spacing: Spacing, brain: Tensor) -> Tissues | None:
     orders = orders[(orders <= highest).all(1)]
     lines = legvander((points - centre[:, None]) / radius[:, None], _ORDER).astype(np.float32)
     basis = np.stack([lines[0, :, i] * lines[1, :, j] * lines[2, :, k] for i, j, k in orders])
-    weights = _fit_field(logs, basis, orders.sum(1))
+    weights = _fit_field(logs, basis, orders.sum(1), depths, _regions(points, spacing, depths))
 
-    coefficients = np.zeros((_ORDER + 1,) * 3)
+    field, coefficients = weights @ basis, np.zeros((_ORDER + 1,) * 3)
     coefficients[tuple(orders.T)] = weights
+    slack = _OVERSHOOT * float(np.ptp(field))
+    low, high = float(field.min()) - slack, float(field.max()) + slack
     grid = [_middles(n, step) for n, step in zip(support.shape, steps, strict=True)]
-    whole = Polynomial(coefficients, centre, radius).on(grid)[support]
-    coefficients[0, 0, 0] -= whole.mean()
-    field = weights @ basis - whole.mean()
+    whole = Polynomial(coefficients, centre, radius, (low, high)).on(grid)[support]
+    mean = float(whole.mean())
+    coefficients[0, 0, 0] -= mean
+    field -= mean
     flat = np.exp(logs - field)
     levels = _levels(flat, depths)
     return Tissues(
@@ -144,13 +160,18 @@ def fit(volume: Tensor, spacing: Spacing, brain: Tensor) -> Tissues | None:
         labels=np.abs(flat - np.array(levels)[:, None]).argmin(0),
         shape=tuple(volume.shape),
         spacing=spacing,
-        polynomial=Polynomial(coefficients, centre, radius),
+        polynomial=Polynomial(coefficients, centre, radius, (low - mean, high - mean)),
         support=support,
     )
 
 
 def _block_steps(spacing: Spacing, shape: tuple[int, ...]) -> list[int]:
     return np.minimum(steps_of(spacing, _COARSE_MM), shape).tolist()
+
+
+def _block_middles(volume: Tensor, spacing: Spacing) -> Tensor:
+    sides = zip(volume.shape, _block_steps(spacing, volume.shape), strict=True)
+    return volume[tuple(slice(step // 2, side // step * step, step) for side, step in sides)]
 
 
 def _middles(blocks: int, step: int) -> np.ndarray:
@@ -196,41 +217,53 @@ def _denoised(cells: np.ndarray) -> np.ndarray:
     sigma = 1.4826 * np.median(np.abs(np.einsum("i,j,k", bend, bend, bend).ravel() @ cells))
     values = cells[13]
     for _ in range(2):
-        weights = 1 / (1 + ((cells - values) / (_RANGE * sigma + 1e-6)) ** 2) ** 2
+        weights = 1 / (1 + ((cells - values) / (_ALIKE * sigma + 1e-6)) ** 2) ** 2
         values = (weights * cells).sum(0) / weights.sum(0)
     return values
 
 
-def _fit_field(logs: np.ndarray, basis: np.ndarray, orders: np.ndarray) -> np.ndarray:
+def _regions(points: np.ndarray, spacing: Spacing, depths: np.ndarray) -> np.ndarray:
+    """A number for each point, which it shares with those near it and about as deep."""
+    places = np.vstack([points * np.array(spacing)[:, None] // _REGION_MM, depths > _SHELL_MM])
+    places = places.astype(int)
+    return np.ravel_multi_index(tuple(places), places.max(1) + 1)
+
+
+def _fit_field(
+    logs: np.ndarray, basis: np.ndarray, orders: np.ndarray, depths: np.ndarray, regions: np.ndarray
+) -> np.ndarray:
     """The weight of each row of `basis`, which are sorted by their `orders`."""
-    weights = np.zeros(len(basis), np.float32)
-    means = np.zeros((1, 1), np.float32)
-    rest = logs
-    for order, rounds in _SCHEDULE:
+    basis, orders = np.insert(basis, 1, np.exp(-depths / _RIM_MM), 0), np.insert(orders, 1, 1)
+    # Made orthonormal in the brain, a term's weight is its RMS there, whatever the brain's shape.
+    gram = (basis @ basis.T).astype(float) / len(logs) + 1e-4 * np.eye(len(basis))
+    mixing = np.linalg.inv(np.linalg.cholesky(gram)).astype(np.float32)
+    basis = mixing @ basis
+    weights = basis @ logs / len(logs) * (orders <= 1)
+    rest = logs - weights @ basis
+    means = np.quantile(rest, (np.arange(_CLASSES) + 0.5) / _CLASSES)[:, None].astype(np.float32)
+    variances = np.full_like(means, rest.var() / _CLASSES + _NARROWEST**2)
+    shares, sizes = np.full_like(means, 1 / _CLASSES), np.bincount(regions)
+    for order, rounds, penalty, is_local in _SCHEDULE:
         terms = basis[orders <= order]
-        if len(means) == 1:
-            weights[: len(terms)] = np.linalg.lstsq(terms.T, logs)[0]
-            rest = logs - weights @ basis
-            means = np.quantile(rest, (np.arange(_CLASSES) + 0.5) / _CLASSES)[:, None].astype("f4")
-            variances = np.full_like(means, rest.var() / _CLASSES + _NARROWEST**2)
-            shares = np.full_like(means, 1 / _CLASSES)
-        for index in range(rounds):
-            exponents = np.maximum(-0.5 * (rest - means) ** 2 / variances, -40)
-            odds = shares / np.sqrt(2 * np.pi * variances) * np.exp(exponents)
+        stiffness = 1e-6 + penalty * np.maximum(orders[: len(terms)] - 2, 0) ** 2
+        for _ in range(rounds):
+            odds = np.exp(np.maximum(-0.5 / variances * (rest - means) ** 2, -30))
+            odds *= shares / np.sqrt(2 * np.pi * variances)
             odds /= odds.sum(0) + _OUTLIERS
             counts = odds.sum(1, keepdims=True) + 1e-6
             shares, means = counts / len(rest), (odds @ rest)[:, None] / counts
+            if is_local:
+                local = np.stack([np.bincount(regions, row) for row in odds]) + _PRIOR * shares
+                shares = (local / (sizes + _PRIOR)).astype(np.float32).take(regions, 1)
             gaps = rest - means
             variances = np.maximum((odds * gaps**2).sum(1, keepdims=True) / counts, _NARROWEST**2)
-            odds /= variances
-            if index % 2 == 0:
-                normal = ((terms * odds.sum(0)) @ terms.T).astype(float)
-                ridge = _RIDGE * normal[0, 0] * orders[: len(terms)] ** 2
-                inverse = np.linalg.pinv(normal + np.diag(ridge), hermitian=True)
+            odds /= variances**_TRUST
+            normal = ((terms * odds.sum(0)) @ terms.T).astype(float)
+            ridge = stiffness * (normal[0, 0] + 1)
             pull = terms @ (odds * gaps).sum(0) - ridge * weights[: len(terms)]
-            weights[: len(terms)] += _OVERSTEP * inverse @ pull
+            weights[: len(terms)] += _OVERSTEP * np.linalg.solve(normal + np.diag(ridge), pull)
             rest = logs - weights @ basis
-    return weights
+    return np.delete(weights @ mixing, 1)
 
 
 def _entropy(logs: np.ndarray) -> float:
@@ -247,10 +280,11 @@ def _levels(flat: np.ndarray, depths: np.ndarray) -> tuple[float, float, float]:
     """
     shell = flat[depths <= max(_SHELL_MM, np.quantile(depths, 0.1))]
     deep = flat[depths >= min(_DEEP_MM, np.quantile(depths, 0.9))]
-    grey, white = _mode(shell), _mode(deep)
     low, middle, high = np.quantile(flat, [0.01, 0.5, 0.99])
-    is_fluid_dark = middle - low > high - middle
-    levels = np.array([low if is_fluid_dark else high, grey, white])
+    is_fluid_dark = middle - low > high - middle  # Fluid makes the longer tail.
+    # The shell holds white matter too, so grey matter starts on the fluid's side of its median.
+    csf, rank = (low, 0.35) if is_fluid_dark else (high, 0.65)
+    levels = np.array([csf, np.quantile(shell, rank), _mode(deep)])
     counts, edges = np.histogram(flat, 128, (0.8 * low, 1.2 * high))
     centres = (edges[1:] + edges[:-1]) / 2
     # Each row is one component's share of the three tissues; each group has one weight.

@@ -12,8 +12,7 @@ def flatten(volume: Tensor, tissues: Tissues) -> tuple[Tensor, Tensor]:
     `tissues.is_shaded`.
     """
     field = tissues.log_field().exp_()
-    points = tuple(tissues.points)
-    before = volume[points]
-    scale = float((before / field[points]).nanmedian() / before.nanmedian())
+    before = tissues.brain_values(volume)
+    scale = float((before / tissues.brain_values(field)).nanmedian() / before.nanmedian())
     field *= scale if scale > 0 else 1.0
     return volume / field, field
