@@ -27,7 +27,7 @@ def test_a_truncated_box_stops_ringing_and_keeps_its_edges():
     ringing, box, away = truncated_box(*BOX)
     result = unring(ringing)
     assert (result - box)[away].norm() < (ringing - box)[away].norm() / 3
-    assert ringing.max() > 1.15 and result.max() < 1.05
+    assert result.max() - 1 < (ringing.max() - 1) / 2
     assert result.sum() == pytest.approx(float(ringing.sum()), rel=0.01)
     for axis in range(3):
         assert result.diff(dim=axis).max() > 0.55

@@ -56,7 +56,7 @@ _MAD_TO_SIGMA = 1.482602218505602  # For a normal distribution.
 _SAMPLE_MM = 3.0  # Between the voxels that stand for the whole volume.
 # The rest were set by hand on whole 1 mm heads of ten scanners, and IXI's.
 _FEWEST = 100  # Voxels, of a tissue or of pairs of neighbours.
-_LEAST_AIR, _MOST_ZEROS = 0.05, 0.2  # As a share of the head; as a share of the air.
+_LEAST_AIR, _MOST_ZEROS = 0.05, 0.3  # As a share of the head; as a share of the air.
 _BRIGHTEST_AIR = 0.25  # Its median. Noise of 10% gives 0.12, and an MP2RAGE about 0.5.
 _SCALP_MM = 9.0  # Air begins this far from the head.
 _STRIPPED = 1.25  # A head is this many times larger than its brain, at least.

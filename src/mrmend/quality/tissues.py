@@ -207,7 +207,8 @@ def _neighbourhoods(volume: Tensor, spacing: Spacing, points: np.ndarray) -> np.
     part = volume[tuple(map(slice, low, points.max(1) + 2 * steps))]
     cells = np.pad(pool(part, steps.tolist()).numpy(), [(1, 2)] * 3, mode="edge")
     corners = np.ravel_multi_index(tuple((points - low[:, None]) // steps[:, None]), cells.shape)
-    offsets = np.ravel_multi_index(tuple(np.indices((3, 3, 3)).reshape(3, -1)), cells.shape)
+    _, rows, columns = cells.shape
+    offsets = np.dot([rows * columns, columns, 1], np.indices((3, 3, 3)).reshape(3, -1))
     return np.nan_to_num(cells.ravel()[corners + offsets[:, None]], posinf=0, neginf=0)
 
 
