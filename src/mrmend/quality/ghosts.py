@@ -42,35 +42,70 @@ class Comb(NamedTuple):
     intensity: float
 
 
+class Detail(NamedTuple):
+    """An image's fine `detail`, the part of it that lies on `edges`, and its local `variance`.
+
+    The variance is infinite where the image was masked out.
+    """
+
+    detail: Tensor
+    edges: Tensor
+    variance: Tensor
+
+    @classmethod
+    def of(cls, image: Tensor) -> "Detail":
+        masked = box((image == 0).float()) >= 0.3
+        detail = (image - box(image)).masked_fill_(masked, 0)
+        energy = box(detail.square())
+        edges = detail * energy / (energy + _EDGE**2)
+        return cls(detail, edges, box(energy).masked_fill_(masked, math.inf))
+
+    @property
+    def weights(self) -> Tensor:
+        """Each voxel's weight in a fit of an echo's amplitude."""
+        return (self.variance + _TISSUE**2).reciprocal_()
+
+
 def measure(volume: Tensor, spacing: Spacing, brain: Tensor) -> tuple[float, Record]:
     """The ghosts' joint amplitude, as a share of the head's; the clearest's `axis` and `shift_mm`.
 
-    A ghost is an echo: the image's detail correlates with its own edges, at one sharp shift. An
-    echo that is not clear of its surroundings counts for a small part of its amplitude. The whole
-    head casts ghosts, so `brain` is not used.
+    The whole head casts ghosts, so `brain` is not used.
     """
-    millimetres = max(_VOXEL_MM, (volume.numel() * math.prod(spacing) / _MOST_VOXELS) ** (1 / 3))
-    steps = np.minimum(steps_of(spacing, millimetres), volume.shape)
-    image, sizes = pool(volume, steps.tolist()), steps * np.array(spacing)
-    kept = box((image == 0).float()) < 0.3
-    detail = (image - box(image)).mul_(kept)
-    energy = box(detail.square())
-    edges, usual = detail * energy / (energy + _EDGE**2), box(energy)
-    lags, isolation = _echoes(detail, edges, kept / (usual + _CALMEST**2), sizes)
-    if not len(lags):
+    amplitude, shifts = find_echoes(volume, spacing)
+    if not len(shifts):
         return 0.0, {"axis": None, "shift_mm": None}
-    shift = lags[0] * sizes
+    axis, length = int(np.abs(shifts[0]).argmax()), float(np.linalg.norm(shifts[0]))
+    return amplitude, {"axis": axis, "shift_mm": length}
+
+
+def echo_steps(volume: Tensor, spacing: Spacing) -> list[int]:
+    """The sides of the blocks of voxels in whose means echoes are sought."""
+    millimetres = max(_VOXEL_MM, (volume.numel() * math.prod(spacing) / _MOST_VOXELS) ** (1 / 3))
+    return [min(pair) for pair in zip(steps_of(spacing, millimetres), volume.shape, strict=True)]
+
+
+def find_echoes(volume: Tensor, spacing: Spacing) -> tuple[float, np.ndarray]:
+    """The ghosts' joint amplitude; and their shifts in mm, `[ghosts, 3]`, clearest first.
+
+    A ghost is an echo: the image's detail correlates with its own edges, at one sharp shift. An
+    echo that is not clear of its surroundings counts for a small part of its amplitude.
+    """
+    steps = echo_steps(volume, spacing)
+    parts, sizes = Detail.of(pool(volume, steps)), np.multiply(steps, spacing)
+    lags, isolation = _echoes(parts.detail, parts.edges, 1 / (parts.variance + _CALMEST**2), sizes)
+    if not len(lags):
+        return 0.0, lags
     clarity = min(1.0, max(0.0, isolation[0] - 1) / (_CLEAR - 1)) ** 4
-    # Once one ghost is sure, others in line with it need less evidence. A shift may have wrapped.
-    direction = lags[0] / np.linalg.norm(lags[0])
-    aside = np.linalg.norm(np.cross(lags, direction), axis=1)
+    # Once one ghost is sure, others in line with it need less evidence.
+    aside = np.linalg.norm(np.cross(lags, lags[0] / np.linalg.norm(lags[0])), axis=1)
     in_line = (aside < 1.5 + 0.04 * np.linalg.norm(lags, axis=1)) & (isolation > _IN_LINE)
     counted = (isolation >= _CLEAR) | (in_line & (clarity == 1))
     counted[0] = True
-    weights = kept / (usual + _TISSUE**2)
-    power = sum(_power(detail, edges, weights, lag) for lag in lags[counted][:_MOST_COUNTED])
-    details = {"axis": int(np.abs(shift).argmax()), "shift_mm": float(np.linalg.norm(shift))}
-    return float(clarity * math.sqrt(power)), details
+    lags, weights = lags[counted][:_MOST_COUNTED], parts.weights
+    power = sum(
+        _power(parts.detail, parts.edges, weights, np.rint(lag).astype(int)) for lag in lags
+    )
+    return float(clarity * math.sqrt(power)), lags * sizes
 
 
 def _echoes(
@@ -89,7 +124,8 @@ def _echoes(
     shape = np.array(detail.shape)
     evidence = correlation(weights, detail * edges)
     evidence.clamp_(min=0.05 * abs(float(evidence.mean())) + 1e-12)
-    scores = correlation(detail * weights, edges).abs_().div_(evidence.sqrt_())
+    signed = correlation(detail * weights, edges).div_(evidence.sqrt_())
+    scores = signed.abs()
     x, y, z = (
         along(torch.fft.fftfreq(n, 1 / n / sizes[i]).square(), i) for i, n in enumerate(shape)
     )
@@ -107,7 +143,13 @@ def _echoes(
     peak = near[:, radius < 3].max(1) == near[:, len(offsets) // 2]
     isolation = near[:, len(offsets) // 2] / (near[:, (radius >= 3) & (radius <= 5)].max(1) + 1e-9)
     order = np.flatnonzero(peak)[np.argsort(-isolation[peak])]
-    return (points[order] + shape // 2) % shape - shape // 2, isolation[order]
+    points, units = points[order], np.eye(3, dtype=int)
+    before, middle, after = (
+        signed.numpy()[tuple(np.moveaxis((points[:, None] + step * units) % shape, -1, 0))]
+        for step in (-1, 0, 1)
+    )
+    vertex = ((after - before) / (2 * (2 * middle - before - after) + 1e-20)).clip(-0.49, 0.49)
+    return (points + shape // 2) % shape - shape // 2 + vertex, isolation[order]
 
 
 def _power(detail: Tensor, edges: Tensor, weights: Tensor, lag: np.ndarray) -> float:

@@ -26,7 +26,7 @@ DOUBTFUL, BAD = 0.006, 0.05
 _MOST_VOXELS, _MOST_BLOBS = 4e6, 40
 _SHELLS = ((1, 4.5, 7.5), (4, 8.5, 11.5))  # Passes of smoothing, and the radii of the surroundings.
 _REACH, _NEAREST = 12, 8  # In samples, as the radii are. Nearer to k = 0, anatomy has blobs too.
-_CLEAR = 3.0  # A blob's power over the highest in its surroundings.
+_CLEAR = 5.0  # A blob's power over the highest in its surroundings.
 
 # For `peaks`. Set by hand, on TorchIO's spikes in IXI heads and in 1 mm heads.
 _CANDIDATES, _BLOCK = 24, 8  # A count, and a block's side in samples of k-space.
@@ -35,11 +35,15 @@ ISOLATION = 8.0  # A peak's height over its surroundings along every axis.
 
 
 class Stripes(NamedTuple):
-    """`frequency` is in cycles a voxel. `isolation` is the blob's power over its surroundings'."""
+    """`frequency` is in cycles a voxel. `isolation` is the blob's power over its surroundings'.
+
+    `background` is the variance of white noise that would be as strong as those surroundings.
+    """
 
     frequency: np.ndarray
     amplitude: float
     isolation: float
+    background: float
 
     @property
     def clear(self) -> bool:
@@ -54,7 +58,7 @@ def measure(volume: Tensor, spacing: Spacing, brain: Tensor) -> tuple[float, Rec
     """
     found = stripes(volume, spacing, brain)
     clear = [each for each in found if each.clear]
-    faint = [each.amplitude * (each.isolation / _CLEAR) ** 6 for each in found if not each.clear]
+    faint = [each.amplitude * (each.isolation / _CLEAR) ** 4 for each in found if not each.clear]
     power = sum(each.amplitude**2 for each in clear) + max(faint, default=0.0) ** 2
     return math.sqrt(power / 2), {"count": len(fundamentals(clear))}
 
@@ -99,20 +103,26 @@ def stripes(volume: Tensor, spacing: Spacing, brain: Tensor | None = None) -> li
         known = [sign * each.frequency for each in found for sign in (1, -1)]
         if all(np.linalg.norm(_wrapped(frequency - f) * shape) > 6 for f in known):
             amplitude = 2 * math.sqrt(max(0.0, energy[index]))
-            found.append(Stripes(frequency, amplitude, float(isolation[index])))
+            usual = np.median(white[index][radius <= _REACH]) / math.log(2) * power.numel()
+            found.append(Stripes(frequency, amplitude, float(isolation[index]), float(usual)))
     return sorted(found, key=lambda each: -each.amplitude)
 
 
 def fundamentals(found: list[Stripes]) -> list[Stripes]:
-    """Without the harmonics of stronger stripes, and their beats, which a magnitude makes."""
+    """Without repeats of earlier stripes, nor the harmonics and beats that a magnitude makes.
+
+    To second and third order, those are a few times the product of their parents' amplitudes.
+    """
     kept: list[Stripes] = []
     for each in found:
         if kept:
             steps = np.array([sign * other.frequency for other in kept for sign in (1, -1)])
             sizes = np.repeat([other.amplitude for other in kept], 2)
             pairs, products = (steps[:, None] + steps).reshape(-1, 3), np.outer(sizes, sizes)
-            sums = np.concatenate([pairs, (pairs[:, None] + steps).reshape(-1, 3)])
-            most = np.concatenate([3 * products.ravel(), 6 * np.outer(products, sizes).ravel()])
+            sums = np.concatenate([steps, pairs, (pairs[:, None] + steps).reshape(-1, 3)])
+            most = np.concatenate(
+                [sizes, 3 * products.ravel(), 6 * np.outer(products, sizes).ravel()]
+            )
             close = np.abs(_wrapped(sums - each.frequency)).max(1) < 0.025
             if (close & (each.amplitude < most)).any():
                 continue

@@ -21,14 +21,18 @@ from mrmend.core.shears import along, phasor
 DOUBTFUL, BAD = 0.025, 0.2
 
 # Set by hand, on simulated zippers and other faults in the training heads.
-_LINES = 48  # Sampled across each of the two other axes.
+_LINES = 64  # Sampled across each of the two other axes.
 _SLOPE, _MOST_SLOPES = 0.5, 65  # The tangent of the largest tilt; how many are tried each way.
 _MOST_PLANES = 4  # Across one axis.
 _REACH, _FLANK = 9, 3  # In samples along a line: a plane's surroundings end and begin here.
 _TILES = 4  # A plane is judged in this many parts each way, since a zipper is in all of them.
-_CLEAR = 1.0  # The extra variance over that of the surroundings.
+_CLEAR, _CHANCE = 0.25, 1000.0  # The extra variance over the surroundings'; and more, a line.
+_PARTS = 3.5  # Three quarters of the tiles must show that, divided by this.
+_FEWEST_LINES = 200
+_FLOOR = 0.002  # Less roughness than this is rounding.
 _DARK = 0.1  # Below this intensity, a magnitude's noise is Rayleigh's.
 _RAYLEIGH_VARIANCE = 2 - math.pi / 2
+_MEAN_ROOT = 2**0.25 * math.gamma(0.75) / math.sqrt(math.pi)  # Of √|x|, for a standard normal x.
 
 
 def measure(volume: Tensor, spacing: Spacing, brain: Tensor) -> tuple[float, Record]:
@@ -75,15 +79,20 @@ def _planes(volume: Tensor, spacing: Spacing, axis: int) -> Iterator[Record]:
     total = others[0] + others[1] + others[2] + others[3]
     rough = pool((4 * centre - total).square_().div_(20), [1, 1, depth])
     level = pool(total.add_(centre).div_(5), [1, 1, depth])
+    # The edge of a mask is rough, and says nothing. A level of NaN marks it, and what lies beyond.
+    masked = sum((line == 0).float() for line in others) + (centre == 0)
+    level[(pool(masked, [1, 1, depth]) > 0) & ((level > _DARK / 2) | (level == 0))] = math.nan
     sample_mm = sizes[2] * depth
     places = [
         np.arange(n)[s] * size
         for n, s, size in zip(moved.shape, (rows, columns), sizes, strict=False)
     ]
     u, v = ((place - place.mean()) / sample_mm for place in places)
-    for slope_u, slope_v, middle in _candidates(rough, u, v):
-        judged = _judged(rough, level, middle + slope_u * u[:, None] + slope_v * v)
-        if judged:
+    for slope_u, slope_v, middle in _candidates(rough, level.isfinite(), u, v):
+        heights = middle + slope_u * u[:, None] + slope_v * v
+        # In the air, a magnitude may flatten a pattern that is plain in the tissue.
+        trials = (_judged(rough, level, heights, with_air) for with_air in (True, False))
+        if judged := max(filter(None, trials), default=None):
             normal = np.array([-slope_u, -slope_v, 1]) / math.hypot(slope_u, slope_v, 1)
             height = (middle + judged[2]) * sample_mm + (depth - 1) / 2 * sizes[2]
             yield {
@@ -94,21 +103,20 @@ def _planes(volume: Tensor, spacing: Spacing, axis: int) -> Iterator[Record]:
             }
 
 
-def _candidates(rough: Tensor, u: np.ndarray, v: np.ndarray) -> Iterator[tuple[float, float, int]]:
+def _candidates(
+    rough: Tensor, valid: Tensor, u: np.ndarray, v: np.ndarray
+) -> Iterator[tuple[float, float, int]]:
     """The slopes and the middle of the planes in which most lines are rougher than nearby.
 
     The sums over all planes are a Radon transform, made by the Fourier shift theorem.
     """
     size = rough.shape[2]
-    apart = np.arange(size) - np.arange(size)[:, None]
-    sides = [(sign * apart >= _FLANK - 1) & (sign * apart <= _REACH - 2) for sign in (1, -1)]
-    before, after = (
-        apply_along(side / side.sum(1, keepdims=True).clip(1), rough, 2) for side in sides
-    )
-    votes = rough / (rough + 3 * torch.maximum(before, after) + 1e-5)
-    votes -= apply_along(
-        (np.abs(apart) <= 4) / (np.abs(apart) <= 4).sum(1, keepdims=True), votes, 2
-    )
+    apart = np.abs(np.arange(size) - np.arange(size)[:, None])
+    sides = (apart >= _FLANK - 1) & (apart <= _FLANK + 1)
+    mean, sizes = sides / sides.sum(1, keepdims=True), rough.sqrt()
+    usual = apply_along(mean, sizes, 2)
+    votes = (sizes - usual).div_(sizes + usual + _FLOOR)
+    votes *= valid & (apply_along(mean, valid.float(), 2) > 0.99)
     spectrum = torch.fft.rfft(votes).permute(2, 0, 1)[: size // 3 + 1]
     rates = torch.arange(len(spectrum))[:, None, None] / size
     slopes = [
@@ -130,44 +138,46 @@ def _candidates(rough: Tensor, u: np.ndarray, v: np.ndarray) -> Iterator[tuple[f
             return
 
 
-def _judged(rough: Tensor, level: Tensor, heights: np.ndarray) -> tuple[float, int, float] | None:
+def _judged(
+    rough: Tensor, level: Tensor, heights: np.ndarray, with_air: bool
+) -> tuple[float, int, float] | None:
     """A plane's σ, its width in samples, and how far its middle lies above `heights`."""
     offsets = np.arange(-_REACH, _REACH + 1)
     index = np.rint(heights).astype(int)[..., None] + offsets
-    inside = ((index >= 0) & (index < rough.shape[2]))[..., np.abs(offsets) <= _FLANK].all(2)
     power, mean = (
         np.take_along_axis(each.numpy(), index.clip(0, rough.shape[2] - 1), 2)
         for each in (rough, level)
     )
-    flank = np.abs(offsets) >= _FLANK
-    # Where the air was zeroed but the plane was not, a line counts all the same.
-    used = inside & (power[..., np.abs(offsets) <= 1].max(2) > 0)
-    if used.sum() < 40:
+    valid = (index >= 0) & (index < rough.shape[2]) & np.isfinite(mean)
+    flank, near = np.abs(offsets) >= _FLANK, np.abs(offsets) <= _FLANK
+    used = valid[..., near].all(2)
+    if not with_air:
+        used &= mean[..., near & flank].min(2) > 2 * _DARK
+    if used.sum() < _FEWEST_LINES * (1 if with_air else 2):
         return None
-    i, j = np.nonzero(used)
-    power, mean = power[used], mean[used]
-    dark = np.abs(mean[:, flank]).mean(1) < _DARK
-    power = power / np.where(dark & (mean.min(1) >= 0), _RAYLEIGH_VARIANCE, 1)[:, None]
-    # Calm lines say most. Every offset has a like part in the weights, which so favour none.
-    usual = np.median(power, axis=1)
-    trust = 1 / (usual + 0.5 * np.median(usual) + 1e-5) ** 2
-    sizes = np.sqrt(power)
-    profile = trust @ sizes / trust.sum()
+    power, mean, valid = power[used], mean[used], valid[used]
+    dark = (mean[:, near].min(1) >= 0) & (mean[:, near].min(1) < _DARK / 2)
+    power = power / np.where(dark, _RAYLEIGH_VARIANCE, 1)[:, None]
+    # Anatomy is rough in a few places, and noise everywhere: a low moment tells them apart.
+    roots = (power + _FLOOR**2) ** 0.25
+    roots = np.where(valid, roots, roots[:, near & flank].mean(1, keepdims=True))
+    profile = roots.mean(0)
     peak = _REACH - 1 + int(profile[_REACH - 1 : _REACH + 2].argmax())
     rival = int((profile * flank).argmax())
-    tiles = (i - i.min()) * _TILES // (np.ptp(i) + 1) * _TILES + (j - j.min()) * _TILES // (
-        np.ptp(j) + 1
-    )
-    full = np.bincount(tiles) >= len(tiles) / _TILES**2 / 3
+    i, j = ((each - each.min()) * _TILES // (np.ptp(each) + 1) for each in np.nonzero(used))
+    tiles = i * _TILES + j
+    counts = np.bincount(tiles)
+    full = counts >= len(tiles) / _TILES**2 / 3
     on, off = (
-        (np.bincount(tiles, trust * sizes[:, k])[full] / np.bincount(tiles, trust)[full]) ** 2
-        * math.pi
-        / 2
+        (np.bincount(tiles, roots[:, k])[full] / counts[full] / _MEAN_ROOT) ** 4
         for k in (peak, rival)
     )
     extra = max(0.0, float(np.median(on - off)))
-    contrast = max(0.0, float(np.quantile(on / (off + 1e-6), 0.3)) - 1)
+    contrast = min(
+        (profile[peak] / profile[rival]) ** 4 - 1, _PARTS * (np.quantile(on / off, 0.25) - 1)
+    )
+    clarity = float(np.clip(contrast / (_CLEAR + _CHANCE / len(tiles)), 0, 1))
     raised = (profile - profile[rival] >= (profile[peak] - profile[rival]) / 3) & ~flank
     raised[peak] = True
-    std = math.sqrt(extra) * min(1.0, contrast / _CLEAR) ** 2
+    std = math.sqrt(extra) * clarity**4
     return std, int(raised.sum()), float(offsets[raised].mean())

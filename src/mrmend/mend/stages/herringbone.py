@@ -3,8 +3,15 @@
 Squared, y² = x² + |w|² + 2x Re(w). The last term puts a copy of the head's spectrum at the spike's
 frequency, which gives the phase of w at every voxel. Each voxel's x is then a root of a quadratic.
 
+`solve` serves conformed cubes, whose air tells it the waves' strength. `solve_jointly` serves a
+user's scan, and fits any number of waves in the tissue alone.
+
 `mrmend.mend.stages.base` says where the constants come from.
 """
+
+import copy
+import itertools
+import math
 
 import numpy as np
 import torch
@@ -12,13 +19,25 @@ from scipy.optimize import minimize_scalar
 from torch import Tensor
 
 from mrmend.core.files import Record
-from mrmend.core.filters import box, pool
+from mrmend.core.filters import box, pool, steps_of
+from mrmend.core.geometry import Spacing, apply_along, interpolation_matrix
+from mrmend.quality import noise
+from mrmend.quality.spikes import Stripes
 
 _WIDEST_CYCLES, _NEAREST_CYCLES = 7.0, 6.0  # The window's σ; the least distance from k = 0.
 _LIKENESS = 0.9  # The least correlation between the stripes' depth and the head.
 _SMOOTHER = 0.998  # A solution must have under this share of the input's roughness.
 _MOST_WAVES = 3  # Solved at once.
 _QUIET = 0.01  # The σ below which the air is taken to be free of noise.
+_NODE_MM, _WINDOW_MM = 8.0, 6.5  # Between an envelope's samples; the σ of the window of each.
+_DARKEST, _CALMEST = 0.3, 0.08  # Waves are fitted above this level, with this least local SD.
+_STRONG = 0.08  # Above this joint amplitude, the fit takes a third step.
+_SURE = 300.0  # The shared phase is smoothed until its power is this many times its error's.
+_MARGIN = 1.5  # In σ: how far a voxel must exceed the waves to be taken for tissue.
+_DOUBT = 0.15  # And by this share of the waves.
+_FEW = 0.15  # With a smaller share of sure neighbours, a voxel is taken for air.
+_SLACK, _NOISE = 0.02, 0.3  # How far a magnitude may be off: shares of the waves, and of σ.
+_SLAB = 32  # Planes that are solved at once.
 
 
 def solve(
@@ -60,6 +79,205 @@ def solve(
         for frequency, amplitude in zip(kept, amplitudes, strict=True)
     ]
     return _roots(volume, wave.mul_(gain), real, sigma), records
+
+
+def solve_jointly(
+    volume: Tensor, spacing: Spacing, found: list[Stripes], sigma: float
+) -> tuple[Tensor, list[Record], float]:
+    """The volume without these stripes, a record of each, and the noise's σ, at most `sigma`.
+
+    Each wave is a carrier times a smooth complex envelope. A Gauss-Newton step takes the waves out,
+    and adds to each envelope whatever is still left at its frequency.
+    """
+    strength = math.hypot(*(each.amplitude for each in found))
+    frequencies = np.array([each.frequency for each in found])
+    waves, flat = (_Waves(volume.shape, spacing, f) for f in (frequencies, np.zeros((1, 3))))
+    weights = _weights(volume, spacing, strength)
+    seen = flat.envelopes(weights)[0].real
+    divisor = seen + 0.01 * seen.max() + 1e-12
+    smooth = flat.parts(flat.envelopes(volume * weights) / divisor, np.zeros(1))[0]
+    errors = np.array([4 * each.background * waves.noise_gain for each in found]) + 1e-12
+
+    def left_in(image: Tensor) -> Tensor:
+        return 2 * waves.envelopes((image - smooth).mul_(weights)) / divisor
+
+    envelopes = left_in(volume)
+    signs = _signs(volume, weights, waves, envelopes)
+    envelopes, amplitudes = _shared(envelopes, seen, signs, errors)
+    for _ in range(2 if strength > _STRONG else 1):
+        estimate = _larger_root(volume, *waves.parts(envelopes, signs))
+        envelopes, amplitudes = _shared(envelopes + left_in(estimate), seen, signs, errors)
+    sigma = min(sigma, noise.in_calmest_tissue(estimate.clamp(min=0)))
+    del estimate
+    along, across = waves.parts(envelopes, signs)
+    result = torch.empty_like(volume)
+    for start in range(0, len(volume), _SLAB):
+        slab = slice(max(0, start - 1), start + _SLAB + 1)
+        roots = _likeliest_root(volume[slab], along[slab], across[slab], sigma)
+        result[start : start + _SLAB] = roots[start - slab.start :][:_SLAB]
+    records = [
+        {"cycles": (frequency * volume.shape).tolist(), "amplitude": amplitude}
+        for frequency, amplitude in zip(frequencies, amplitudes, strict=True)
+    ]
+    return result.mul_(volume != 0), records, sigma  # What was masked out stays so.
+
+
+class _Waves:
+    """Goes between a volume and the envelopes, `[waves, i, j, k]`, of waves of some frequencies."""
+
+    def __init__(self, shape: torch.Size, spacing: Spacing, frequencies: np.ndarray) -> None:
+        self.down, self.up, self.noise_gain = [], [], 1.0
+        for n, size, rates in zip(shape, spacing, frequencies.T, strict=True):
+            places, count = np.arange(n), max(2, min(n, round(n * size / _NODE_MM) + 1))
+            apart = (places - np.linspace(0, n - 1, count)[:, None]) * size / _WINDOW_MM
+            window = np.exp(-0.5 * apart**2) * (np.abs(apart) < 3.5)
+            window /= window.sum(1).max()
+            carriers = np.exp(2j * np.pi * np.outer(rates, places))
+            cubic = interpolation_matrix(np.linspace(0, count - 1, n), count)
+            self.down.append(window * carriers.conj()[:, None])
+            self.up.append(cubic * carriers[..., None])
+            self.noise_gain *= float(np.square(window).sum(1).max())
+
+    def only(self, index: int) -> "_Waves":
+        """One of the waves."""
+        one = copy.copy(self)
+        one.down, one.up = ([m[index : index + 1] for m in each] for each in (self.down, self.up))
+        return one
+
+    def envelopes(self, volume: Tensor) -> Tensor:
+        """The local means of the volume over each carrier."""
+        x, (y, z) = self.down[0].swapaxes(0, 1), map(_complex, self.down[1:])
+        rows = np.stack([x.real, x.imag], 2).reshape(-1, len(volume))
+        planes = apply_along(rows, volume, 0).view(len(x), -1, 2, *volume.shape[1:])
+        return torch.stack(
+            [y[j] @ (torch.complex(*planes[:, j].unbind(1)) @ z[j].T) for j in range(len(y))]
+        )
+
+    def parts(
+        self, envelopes: Tensor, signs: np.ndarray, planes: slice = slice(None)
+    ) -> tuple[Tensor, Tensor]:
+        """The sum of the waves' real parts, and that of their imaginary parts times `signs`."""
+        x, (y, z) = self.up[0][:, planes].transpose(1, 2, 0), map(_complex, self.up[1:])
+        nodes = np.flatnonzero(x.any((0, 2)))
+        x, fine = x[:, nodes], torch.empty(len(nodes), len(y), 2, y.shape[1], z.shape[1])
+        for j, envelope in enumerate(envelopes[:, nodes]):
+            fine[:, j] = torch.view_as_real(y[j] @ envelope @ z[j].T).movedim(3, 1)
+        along, across = (
+            apply_along(np.stack([m.real, -m.imag], 3).reshape(len(x), -1), fine.flatten(0, 2), 0)
+            for m in (x, -1j * signs * x)
+        )
+        return along, across
+
+
+def _larger_root(volume: Tensor, along: Tensor, across: Tensor) -> Tensor:
+    return volume.square().addcmul_(across, across, value=-1).clamp_(min=0).sqrt_().sub_(along)
+
+
+def _likeliest_root(volume: Tensor, along: Tensor, across: Tensor, sigma: float) -> Tensor:
+    """A voxel that is brighter than the waves has one root, and owes nothing to its neighbours.
+
+    Any other takes the root that is nearer to its sure neighbours, or to air if it has none. Where
+    the roots meet, noise moves them far, and it goes toward those neighbours as noise allows.
+    """
+    size, larger = torch.hypot(along, across), _larger_root(volume, along, across)
+    excess = volume - size
+    sure = excess.sub(size, alpha=_DOUBT).div_(_MARGIN * sigma + 0.01).sub_(1).clamp_(0, 1)
+    support = box(sure)
+    tissue = (support / _FEW - 0.5).clamp_(0, 1)
+    wanted = box(sure * larger).div_(support.add_(1e-6)).mul_(tissue).add_(along)
+    # The waves are fitted in the tissue, and are less well known away from it.
+    slack = size.mul_(_SLACK + _DOUBT * 2 * (1 - tissue)).add_(_NOISE * sigma).mul_(2).mul_(volume)
+    power = volume.square().addcmul_(across, across, value=-1)
+    low, high = (power - slack).clamp_(min=0).sqrt_(), power.add_(slack).clamp_(min=0).sqrt_()
+    chosen = wanted.abs().clamp_(low, high).copysign_(wanted).sub_(along)
+    least = excess.abs_().clamp_(max=2 * sigma)  # This leaves the air its noise.
+    return chosen.lerp_(larger, sure.mul_(tissue)).clamp_(min=least)
+
+
+def _complex(values: np.ndarray) -> Tensor:
+    return torch.from_numpy(values.astype(np.complex64))
+
+
+def _weights(volume: Tensor, spacing: Spacing, strength: float) -> Tensor:
+    """High in bright and calm tissue, where a wave is nearly added and is plainest to see."""
+    steps = np.minimum(steps_of(spacing, 4.0), volume.shape).tolist()
+    mean, power = box(pool(volume, steps)), box(pool(volume.square(), steps))
+    level = (power - strength**2).clamp_(min=0).sqrt_()
+    variance = (power - mean.square() - strength**2 / 2).clamp_(min=0)
+    weights = (level / _DARKEST - 1).clamp_(1e-4, 1).div_(variance / _CALMEST**2 + 1)
+    for axis, (n, step) in enumerate(zip(volume.shape, steps, strict=True)):
+        apart = (np.arange(n)[:, None] + 0.5) / step - 0.5 - np.arange(weights.shape[axis])
+        weights = apply_along(np.maximum(0, 1 - np.abs(apart)), weights, axis)
+    return weights.mul_(volume != 0)
+
+
+def _signs(volume: Tensor, weights: Tensor, waves: _Waves, envelopes: Tensor) -> np.ndarray:
+    """For each wave: 1, or -1 if it runs the other way, or 0 if it is real.
+
+    Stripes do not tell these apart. But y² holds the square of the sum of the imaginary parts, and
+    so the product of each pair of them, with the product of their signs.
+    """
+    best = int(weights.sum((1, 2)).argmax())
+    slab, count = slice(max(0, best - 8), best + 8), len(envelopes)
+    real = waves.parts(envelopes, np.zeros(count), slab)[0]
+    rest = volume[slab] - real
+    smooth = box(rest, 2)
+    detail = (rest - smooth).mul_(smooth).mul_(2)
+    sure = weights[slab] * (weights[slab] > 0.2 * weights[slab].max())
+    parts = [waves.only(j).parts(envelopes[j : j + 1], np.ones(1), slab)[1] for j in range(count)]
+
+    def beat(i: int, j: int) -> Tensor:
+        product = parts[i] * parts[j]
+        return product.sub_(box(product, 2))
+
+    # The strongest wave's own square is missing if it is real. The others are then taken to be so.
+    square = beat(0, 0)
+    evidence = float((square.square() * sure).sum()) + 1e-20
+    error = math.sqrt(float((detail.square() * sure).sum() / (sure.sum() + 1e-20)) / evidence)
+    if float((square * detail * sure).sum()) / evidence < min(0.5, 1 - 4 * error):
+        return np.zeros(count)
+    products = np.zeros((count, count))
+    for i, j in itertools.combinations(range(count), 2):
+        products[i, j] = products[j, i] = float((beat(i, j) * detail * sure).sum())
+    leading = np.linalg.eigh(products)[1][:, -1]
+    return np.where(leading * leading[0] < 0, -1.0, 1.0)
+
+
+def _shared(
+    envelopes: Tensor, seen: Tensor, signs: np.ndarray, errors: np.ndarray
+) -> tuple[Tensor, list[float]]:
+    """The envelopes, drawn toward one phase that they share; and their amplitudes.
+
+    That phase is the image's own, and each wave adds a ramp to it. This carries the waves into the
+    air. An envelope keeps of its own form what its squared error, in `errors`, cannot explain.
+    """
+    flipped = torch.from_numpy(signs < 0)[:, None, None, None]
+    own, trust = torch.where(flipped, envelopes.conj(), envelopes), seen / (seen.max() + 1e-20)
+    share = trust.square() / (trust.square().sum() + 1e-20)
+
+    def smoothed(field: Tensor, passes: int) -> Tensor:
+        return torch.complex(box(field.real, passes), box(field.imag, passes)) if passes else field
+
+    def fitted(envelope: Tensor, phase: Tensor) -> Tensor:
+        ratio, ramp = envelope * phase.conj() * share, torch.ones_like(phase)
+        for axis, n in enumerate(ratio.shape):
+            lines, step = ratio.movedim(axis, 0), max(1, min(3, n // 4))
+            slope = (lines[step:] * lines[:-step].conj()).sum().angle() / step
+            ramp.movedim(axis, 2).mul_(torch.exp(1j * slope * torch.arange(n)))
+        return ramp * (ratio * ramp.conj()).sum()
+
+    clarity = (own.abs().square() * share).sum((1, 2, 3)).numpy() / errors
+    phase = own[clarity.argmax()].sgn()
+    carriers = torch.stack([fitted(each, phase) for each in own])
+    joint = (own * carriers.conj() / torch.from_numpy(errors).float()[:, None, None, None]).sum(0)
+    passes = int(np.clip((_SURE / (clarity.sum() + 1e-9)) ** (2 / 3) - 1, 0, 4))
+    near, far = smoothed(joint * trust, passes), smoothed(joint * trust, 8)
+    phase = (near + 0.03 * far + 1e-20).sgn()
+    model = carriers * phase
+    misfit = ((own - model).abs().square() * share).sum((1, 2, 3))
+    kept = (1 - 2 * torch.from_numpy(errors).float() / (misfit + 1e-20)).clamp_(min=0)
+    own = model + (own - model) * kept[:, None, None, None] * trust / (trust + 0.03)
+    return torch.where(flipped, own.conj(), own), carriers[:, 0, 0, 0].abs().tolist()
 
 
 def _combines(frequency: np.ndarray, kept: list[np.ndarray], shape: torch.Size) -> bool:

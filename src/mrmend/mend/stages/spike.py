@@ -13,7 +13,9 @@ from mrmend.mend.stages import herringbone
 from mrmend.mend.stages.base import Case, Repair
 from mrmend.quality import noise, spikes
 
-_MOST_SPIKES = 6
+_MOST_SPIKES, _MOST_WAVES = 6, 12  # Plain ones; and those in a user's magnitude image.
+_LIKELY = 2.5  # The isolation that is enough for a blob, once another is clear.
+_NEGLIGIBLE = 0.06  # A share of the strongest wave's amplitude.
 _POINT_SHARE = 0.9  # A plain wave has this share of the energy of its 27 nearest coefficients.
 _EDGE_PLANES = 4  # At each end of an axis: as far as a later blur reaches.
 _LEFT_PLAIN, _LEFT_MAGNITUDE = 0.02, 0.3  # Fitted: see `Repair.left`.
@@ -22,6 +24,8 @@ _FAINTEST = {False: 2e-4, True: 2e-3}  # Amplitudes, in a cube and in a native s
 
 def repair(volume: Tensor, case: Case) -> Repair | None:
     """Subtract plain waves. Those that the anatomy modulates were taken into a magnitude."""
+    if case.native and float(volume.min()) > -1e-3:
+        return _repair_magnitude(volume, case)
     waves: list[dict[str, object]] = []
     left = _LEFT_PLAIN
     for _ in range(_MOST_SPIKES):
@@ -38,6 +42,28 @@ def repair(volume: Tensor, case: Case) -> Repair | None:
             volume, left = solved[0], _LEFT_MAGNITUDE
             waves += solved[1]
     return Repair(volume, left, {"waves": waves}) if waves else None
+
+
+def _repair_magnitude(volume: Tensor, case: Case) -> Repair | None:
+    """A user's magnitude image may have several spikes, any phase, and no air."""
+    blobs = spikes.stripes(volume, case.spacing)
+    if not any(each.clear and each.amplitude > _FAINTEST[True] for each in blobs):
+        return None
+    found, sigma = _worthwhile(blobs, []), noise.measure(volume, case.spacing, lifted=True)[0]
+    repaired, waves, case.noise = herringbone.solve_jointly(volume, case.spacing, found, sigma)
+    # A strong spike hides its neighbours in k-space until it is gone.
+    more = _worthwhile(spikes.stripes(repaired, case.spacing), found)
+    if len(more) > len(found):
+        repaired, waves, case.noise = herringbone.solve_jointly(volume, case.spacing, more, sigma)
+    return Repair(repaired, _LEFT_MAGNITUDE, {"waves": waves})
+
+
+def _worthwhile(blobs: list[spikes.Stripes], known: list[spikes.Stripes]) -> list[spikes.Stripes]:
+    """The `known` stripes, and then the other spikes that are likely enough and strong enough."""
+    likely = known + [each for each in blobs if each.isolation > _LIKELY]
+    found = spikes.fundamentals(likely)
+    least = max(_FAINTEST[True], _NEGLIGIBLE * found[0].amplitude)
+    return [each for each in found if each.amplitude > least][:_MOST_WAVES]
 
 
 def _plain_frequency(volume: Tensor, peak: spikes.Peak) -> list[float] | None:
