@@ -29,11 +29,9 @@ _SHELL_MM, _DEEP_MM = 11.0, 18.0  # Cortex prevails above one depth, white matte
 _SAMPLES, _FEWEST_SAMPLES, _LEAST_ML = 16_000, 1000, 30.0
 _DARKEST = 0.01  # Anything darker was stripped or padded.
 _ALIKE = 2.0  # In σ of the noise: how far a neighbour may differ and still be averaged in.
-_ORDER, _MM_AN_ORDER = 6, 22.0  # A thin slab gets a lower order across it.
+_ORDER, _MM_AN_ORDER = 4, 22.0  # A thin slab gets a lower order across it.
 # Each stage's order, rounds of EM, penalty on orders above 2, and whether shares are local.
 _SCHEDULE = ((1, 6, 0.0, False), (2, 10, 0.0, False), (4, 14, 0.04, False), (4, 24, 0.02, True))
-# A last stage, for a field of more than this RMS: coils so near that order 4 leaves up to 4%.
-_STRONG, _FOR_STRONG = 0.25, (_ORDER, 16, 0.004, True)
 _OVERSTEP = 1.8  # EM converges for steps up to twice its own.
 _CLASSES, _NARROWEST, _OUTLIERS = 5, 0.02, 0.005  # A count; a least σ; a flat class's density.
 _TRUST = 1.25  # A class weighs its variance to minus this power. At 1, strokes pull the field more.
@@ -246,9 +244,7 @@ def _fit_field(
     means = np.quantile(rest, (np.arange(_CLASSES) + 0.5) / _CLASSES)[:, None].astype(np.float32)
     variances = np.full_like(means, rest.var() / _CLASSES + _NARROWEST**2)
     shares, sizes = np.full_like(means, 1 / _CLASSES), np.bincount(regions)
-    for order, rounds, penalty, is_local in (*_SCHEDULE, _FOR_STRONG):
-        if order == _ORDER and np.linalg.norm(weights[2:]) < _STRONG:
-            break
+    for order, rounds, penalty, is_local in _SCHEDULE:
         terms = basis[orders <= order]
         stiffness = 1e-6 + penalty * np.maximum(orders[: len(terms)] - 2, 0) ** 2
         for _ in range(rounds):
@@ -267,7 +263,7 @@ def _fit_field(
             ridge = stiffness * (normal[0, 0] + 1)
             pull = terms @ (odds * gaps).sum(0) - ridge * weights[: len(terms)]
             weights[: len(terms)] += _OVERSTEP * np.linalg.solve(normal + np.diag(ridge), pull)
-            rest = logs - weights[: len(terms)] @ terms
+            rest = logs - weights @ basis
     return np.delete(weights @ mixing, 1)
 
 
