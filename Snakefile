@@ -15,6 +15,7 @@ include: "workflow/rules/training.smk"
 include: "workflow/rules/brainmask.smk"
 include: "workflow/rules/evaluation.smk"
 include: "workflow/rules/views.smk"
+include: "workflow/rules/checking.smk"
 include: "workflow/rules/correction.smk"
 include: "workflow/rules/kspace.smk"
 

@@ -1,14 +1,15 @@
-"""The classical tools that `mrmend correct` is compared with. As a script: denoise, then N4."""
+"""The classical peers. As a script: denoise, unless σ is 0, then N4."""
 
 import sys
 
 import nibabel
 import numpy as np
 import SimpleITK
-from dipy.denoise.nlmeans import nlmeans
 
 
 def non_local_means(voxels, sigma, rician):
+    from dipy.denoise.nlmeans import nlmeans
+
     return nlmeans(voxels, float(sigma), rician=rician, num_threads=-1).astype(np.float32)
 
 
@@ -25,6 +26,7 @@ def n4(voxels, spacing):
 if __name__ == "__main__":
     source, sigma, output = sys.argv[1:]
     scan = nibabel.load(source)
-    denoised = non_local_means(scan.get_fdata(dtype=np.float32), float(sigma), rician=True)
+    voxels = scan.get_fdata(dtype=np.float32)
+    denoised = non_local_means(voxels, sigma, rician=True) if float(sigma) else voxels
     sizes = [float(size) for size in scan.header.get_zooms()]
     nibabel.save(nibabel.Nifti1Image(n4(denoised, sizes), scan.affine), output)

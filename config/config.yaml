@@ -46,9 +46,16 @@ tuning:               # under `tune`, and for any model that has no `learning_ra
   rates: [3.0e-4, 1.0e-3, 3.0e-3, 1.0e-2]
   share: 0.05         # of the budget, for each rate
 
+check:                # `snakemake check`, which is `mrmend check` on all of `data`
+  suffixes: [T1w]     # the images of a BIDS dataset
+  faces: false        # whether the page shows whole slices, with the face
+
 correct:              # `snakemake correct`, which is `mrmend correct` on all of `data`
   model: null         # a weights file; by default, those that come with mrmend
-  only: []            # the kinds of repair; by default, spike, ghosting and noise
+  only: []            # the repairs that may be made; by default, all that cannot harm a good scan
+  force: []           # the repairs that are made even if nothing is detected
+  int16: false        # store results as 16-bit integers
+  save_field: false   # also write the shading that was divided out
   suffixes: [T1w]     # the images of a BIDS dataset
 
 kspace:               # `snakemake results/kspace.pdf`; see docs/kspace.md

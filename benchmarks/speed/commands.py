@@ -1,55 +1,75 @@
 """Whole commands, on a head at 128³ and at 256³."""
 
+import shutil
 import sys
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from benchmarks.correct import fitted
 from benchmarks.speed.measure import MRMEND, command, grid, race, row
-from mrmend.artifacts import corrupt
+from mrmend.artifacts import DEFAULTS, replay
+from mrmend.artifacts.process import draw
+from mrmend.brainmask.strip import strip
 from mrmend.core.head import intensity_scale
-from mrmend.core.metrics import psnr
+from mrmend.evaluation.pairs import Twin
 from mrmend.scans.conform import conform
 from mrmend.scans.io import read_scan, write_volume
 from mrmend.scans.volume import Volume
 
 PEERS = Path(__file__).parents[1] / "peers.py"
+SIGMA = 0.05
 
 
-def spoil(clean, path):
-    """Rician noise and a coil's shading. Returns the noise's σ."""
+def spoil(clean, path, nods=0):
+    """Rician noise and a coil's shading, and perhaps nods."""
     volume = torch.from_numpy(np.ascontiguousarray(clean.voxels))
-    spoiled, applied = corrupt(volume, clean.spacing, 0, ["bias", "noise"], style="scanner")
-    write_volume(path, Volume(spoiled.numpy(), clean.affine))
-    return applied[-1]["std"]
+    names = ["bias", "noise", *["motion"] * bool(nods)]
+    fixed = {"bias": {"strength": 0.4}, "noise": {"std": SIGMA, "unevenness": 0.0}}
+    fixed["motion"] = {"nods": nods, "degrees": 4.0, "restlessness": 0.5}
+    records = [record | fixed[record["name"]] for record in draw(0, names, DEFAULTS, "scanner")]
+    write_volume(path, Volume(replay(volume, clean.spacing, records).numpy(), clean.affine))
 
 
-def score(path, clean):
-    volume, true = (torch.tensor(each.voxels) for each in (read_scan(path), clean))
-    return psnr(float((fitted(volume, true, clean.spacing, field=True) - true).square().mean()))
+def checking(scan, folder):
+    write_volume(source := folder / "still.nii.gz", scan)
+
+    def check():
+        shutil.rmtree(folder / "checked", ignore_errors=True)
+        return command(MRMEND, "check", source, "-o", folder / "checked")
+
+    memory = check()[1]
+    ours, theirs = race(
+        check, lambda: command(sys.executable, PEERS, source, 0, folder / "n4.nii.gz")
+    )
+    row(f"`mrmend check`, {grid(scan)}", ours, "N4", theirs, f"{memory:.0f} MB", None)
 
 
-def correcting(scan, folder):
+def correcting(scan, folder, nods):
     source, own, other = (folder / f"{name}.nii.gz" for name in ("spoiled", "own", "other"))
-    sigma = spoil(scan, source)
+    spoil(scan, source, nods)
 
     def correct():
         own.unlink(missing_ok=True)
-        return command(MRMEND, "correct", source, "-o", own, "--only", "noise", "bias")
+        return command(MRMEND, "correct", source, "-o", own)
 
     memory = correct()[1]
-    ours, theirs = race(correct, lambda: command(sys.executable, PEERS, source, sigma, other))
-    check = f"{score(own, scan):.1f} dB against {score(other, scan):.1f}; {memory:.0f} MB"
-    row(f"`mrmend correct`, {grid(scan)}", ours, "non-local means and N4", theirs, check, None)
+    ours, theirs = race(correct, lambda: command(sys.executable, PEERS, source, SIGMA, other))
+    twin = Twin.of(scan.voxels, strip(scan).voxels, scan.spacing)
+    scores = [twin.psnr(read_scan(path).voxels) for path in (own, other)]
+    check = f"{scores[0]:.1f} dB against {scores[1]:.1f}; {memory:.0f} MB"
+    work = f"`mrmend correct`, {grid(scan)}{', with nods' * bool(nods)}"
+    row(work, ours, "non-local means and N4", theirs, check, None)
 
 
 def run(inputs):
     row("`mrmend --help`", min(command(MRMEND, "--help")[0] for _ in range(5)))
     folder = inputs.scratch
     for scan in (scan.to_ras() for scan in inputs.scans):
-        correcting(Volume(scan.voxels / intensity_scale(scan.voxels), scan.affine), folder)
+        unit = Volume(scan.voxels / intensity_scale(scan.voxels), scan.affine)
+        checking(unit, folder)
+        for nods in (0, 7):
+            correcting(unit, folder, nods)
 
     for size in (128, 256):
         spoil(conform(inputs.scans[0], size), folder / f"{size}.nii.gz")

@@ -15,7 +15,7 @@ from mrmend.runtime.logs import reporting
 from mrmend.scans.formats import TABLE_SUFFIX
 
 app = typer.Typer(
-    help="Remove artifacts from 3D head MRI, and compare the networks that do it.",
+    help="Find and remove artifacts in 3D head MRI, and compare the networks that do it.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -27,7 +27,40 @@ Scan = Annotated[
     Argument(metavar="SCAN", help="A NIfTI or MGH file, or a folder or zip of one DICOM series."),
 ]
 Output = Annotated[Path, Option("--output", "-o", help="The NIfTI file to write.")]
-_LIST_OPTIONS = ("--only", "--include", "--exclude", "--participant-label", "--suffix")
+Input = Annotated[
+    Path, Argument(metavar="INPUT", help="A scan, a DICOM series, a folder or a BIDS dataset.")
+]
+BidsApp = Annotated[
+    list[str] | None,
+    Argument(metavar="[OUT participant|group]", help="As a BIDS App, in place of -o."),
+]
+Participants = Annotated[
+    list[str] | None,
+    Option(
+        "--participant-label",
+        "--participant_label",
+        metavar="LABEL ...",
+        help="Only these BIDS participants.",
+    ),
+]
+Suffixes = Annotated[
+    list[str] | None, Option(metavar="SUFFIX ...", help="BIDS images to take; T1w by default.")
+]
+Mask = Annotated[
+    Path | None, Option(help="Your own brain mask; for several scans, a folder of masks.")
+]
+Device = Annotated[
+    str, Option(metavar="auto|cpu|cuda", help="Where the networks run; `auto` prefers a GPU.")
+]
+_LIST_OPTIONS = (
+    "--only",
+    "--force",
+    "--include",
+    "--exclude",
+    "--suffix",
+    "--participant-label",
+    "--participant_label",
+)
 
 
 def _print_version(wanted: bool) -> None:
@@ -45,41 +78,95 @@ def _options(
     pass
 
 
+def _output_and_level(output: Path | None, bids_app: list[str] | None) -> tuple[Path, str]:
+    match output, bids_app or []:
+        case Path(), []:
+            return output, "participant"
+        case None, [folder, "participant" | "group" as level]:
+            return Path(folder), level
+    raise typer.BadParameter("give either `-o OUT`, or `OUT participant` as to a BIDS App.")
+
+
+@app.command()
+def check(
+    source: Input,
+    bids_app: BidsApp = None,
+    output: Annotated[Path | None, Option("--output", "-o", help="The folder to write.")] = None,
+    participant_label: Participants = None,
+    suffix: Suffixes = None,
+    mask: Mask = None,
+    ratings: Annotated[
+        Path | None, Option(help="Exported by the page; by default, ratings.tsv in the output.")
+    ] = None,
+    faces: Annotated[bool, Option("--faces", help="Show whole slices, with the face.")] = False,
+    device: Device = "auto",
+) -> None:
+    """Find the bad scans, and change none.
+
+    It writes quality.tsv, quality.json, and quality.html, in which to rate the scans.
+    """
+    output, _ = _output_and_level(output, bids_app)
+    with reporting():
+        from mrmend.correction import check
+
+        options = {"mask": mask, "ratings": ratings, "faces": faces, "device": device}
+        rows = check(source, output, participant_label, suffix, **options)  # type: ignore[arg-type]
+    raise typer.Exit(any(row["verdict"] == "failed" for row in rows))
+
+
 @app.command()
 def correct(
-    source: Annotated[
-        Path,
-        Argument(metavar="INPUT", help="A scan, a DICOM series, a folder or a BIDS dataset."),
-    ],
+    source: Input,
+    bids_app: BidsApp = None,
     output: Annotated[
-        Path, Option("--output", "-o", help="A NIfTI file for one scan; otherwise a folder.")
-    ],
-    model: Annotated[
-        Path | None, Option(help="Weights that the workflow trained, in place of mrmend's own.")
+        Path | None, Option("--output", "-o", help="A NIfTI file for one scan; otherwise a folder.")
     ] = None,
     only: Annotated[
         list[str] | None,
         Option(
             metavar="NAME ...",
-            help="What to repair. By default: spike, ghosting, noise. Only if named, since they "
-            "can harm a good scan: bias, motion, blur, anisotropy, gamma.",
+            help="What may be repaired. By default: spike, zipper, ghosting, motion, noise, bias. "
+            "Only if named, since they can harm a good scan: gibbs, blur, anisotropy, gamma.",
         ),
     ] = None,
-    participant_label: Annotated[
-        list[str] | None, Option(metavar="LABEL ...", help="Only these BIDS participants.")
+    force: Annotated[
+        list[str] | None, Option(metavar="NAME ...", help="Repair these, even if none is detected.")
     ] = None,
-    suffix: Annotated[
-        list[str] | None, Option(metavar="SUFFIX ...", help="BIDS images to take; T1w by default.")
+    mask: Mask = None,
+    int16: Annotated[bool, Option("--int16", help="Store results as 16-bit integers.")] = False,
+    save_field: Annotated[
+        bool, Option("--save-field", help="Also write the shading that was divided out.")
+    ] = False,
+    model: Annotated[
+        Path | None, Option(help="Weights that the workflow trained, in place of mrmend's own.")
     ] = None,
+    participant_label: Participants = None,
+    suffix: Suffixes = None,
+    device: Device = "auto",
 ) -> None:
     """Repair scans, and show what was changed.
 
     Each result keeps its scan's grid and scale, and comes with a review page.
     """
+    output, level = _output_and_level(output, bids_app)
     with reporting():
-        from mrmend.correction import correct
+        from mrmend.correction.batch import Batch, correct
 
-        reports = correct(source, output, model, only, participant_label, suffix)
+        if level == "group":
+            return Batch(source, output).review()
+        reports = correct(
+            source,
+            output,
+            model,
+            only,
+            participant_label,
+            suffix,
+            force=force,
+            mask=mask,
+            int16=int16,
+            save_field=save_field,
+            device=device,
+        )
     raise typer.Exit(any(report["verdict"] == "failed" for report in reports))
 
 
@@ -149,15 +236,14 @@ def corrupt(
         Option(
             metavar="NAME ...",
             help="Apply exactly these of: anisotropy, gamma, bias, motion, spike, blur, noise, "
-            "ghosting.",
+            "ghosting. The scanner style also has: zipper, wrap, partial_fourier, interpolation, "
+            "zeroed_air, defacing, stripping, resampling, integers.",
         ),
     ] = None,
     seed: Annotated[int, Option(help="The same seed gives the same result.")] = 0,
     style: Annotated[
         str,
-        Option(
-            metavar="torchio|scanner", help="`scanner` makes magnitude images, as a scanner does."
-        ),
+        Option(metavar="torchio|scanner", help="`scanner` simulates an acquisition."),
     ] = "torchio",
 ) -> None:
     """Add simulated artifacts to a scan.

@@ -11,8 +11,8 @@ from mrmend.artifacts import anisotropy, corrupt, replay
 from mrmend.artifacts.reference import corrupt_with_torchio
 from mrmend.core.errors import MrmendError
 from mrmend.core.metrics import psnr
-from mrmend.mend.networks import refiner
 from mrmend.mend.pipeline import Mend
+from mrmend.networks import tiling
 from mrmend.quality import noise
 from mrmend.scans.phantom import phantom
 
@@ -86,7 +86,8 @@ def test_a_spike_in_a_magnitude_image_is_removed(mend, clean, amplitude):
 @pytest.mark.parametrize("style", ["torchio", "scanner"])
 @pytest.mark.parametrize("seed", range(4))
 def test_noise_is_measured(clean, style, seed):
-    spoiled, (truth,) = corrupt(clean, SPACING, seed, ["noise"], style=style)
+    (truth,) = corrupt(clean, SPACING, seed, ["noise"], style=style)[1]
+    spoiled = replay(clean, SPACING, [truth | ({"unevenness": 0} if "protocol" in truth else {})])
     sigma, rician = noise.measure(spoiled, SPACING)
     assert rician == (style == "scanner")
     assert sigma == pytest.approx(truth["std"], rel=0.12)
@@ -114,10 +115,10 @@ def test_any_grid_and_any_draw_give_a_finite_volume_of_that_grid(mend, clean, se
 
 def test_tiles_cover_a_large_volume_once_and_stay_small():
     shape = torch.Size((352, 512, 500))
-    tiles = refiner.tiles(shape)
+    tiles = tiling.tiles(shape)
     assert sum(np.prod([part.stop - part.start for *_, part in t]) for t in tiles) == shape.numel()
     largest = max(np.prod([part.stop - part.start for part, *_ in t]) for t in tiles)
-    assert largest < 1.2 * refiner.TILE_VOXELS
+    assert largest < 1.2 * tiling.TILE_VOXELS
 
 
 @pytest.mark.parametrize("amplitude", [0.07, 0.2])

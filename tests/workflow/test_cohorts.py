@@ -110,3 +110,16 @@ def test_results_hold_no_salt_no_absolute_path_and_no_dicom_files_name(tmp_path,
     assert len({row["subject"] for row in read_tsv(tmp_path / "results/split.tsv")}) == 3
     for secret in ("SURNAME", str(tmp_path), (tmp_path / ".mrmend-salt").read_text().strip()):
         assert secret not in shared
+
+
+def test_check_measures_a_study_and_takes_in_its_ratings(tmp_path, snakemake):
+    for seed in range(2):
+        write_volume(tmp_path / f"scans/sub-{seed}.nii.gz", phantom(seed, voxel_mm=6)[0])
+    (tmp_path / "scans/sub-2.nii.gz").write_bytes(b"x" * 999)
+    snakemake(tmp_path, "check", "--config", "data=scans")
+    table = tmp_path / "results/checked/quality.tsv"
+    assert [row["verdict"] for row in read_tsv(table)] == ["failed", "good", "good"]
+    assert not snakemake(tmp_path, "check")[1]
+    table.with_name("ratings.tsv").write_text("scan\trating\nsub-1.nii.gz\tbad\n")
+    assert "check_scans" not in snakemake(tmp_path, "check")[1]
+    assert {row["scan"]: row["rating"] for row in read_tsv(table)}["sub-1.nii.gz"] == "bad"

@@ -1,4 +1,5 @@
 import os
+from glob import glob
 
 from snakemake.settings.types import DeploymentMethod
 from snakemake.utils import available_cpu_count
@@ -7,7 +8,7 @@ from mrmend import __version__
 from mrmend.evaluation import UNCORRECTED
 from mrmend.cohorts.pseudonyms import SALT_FILE
 from mrmend.study import resources as needs
-from mrmend.study.layout import CORRECTED, OWN_FOLDERS
+from mrmend.study.layout import CHECKED, CORRECTED, OWN_FOLDERS
 from mrmend.runtime.allocation import Allocation
 from mrmend.study.session import Session
 from mrmend.study.stages import STAGES
@@ -51,6 +52,7 @@ SHOWN = study.runs(LARGEST, first_repeat=True)  # The runs whose volumes figures
 pathvars:
     cohort=study.work,
     jobs=study.jobs,
+    checked=CHECKED,
     corrected=CORRECTED,
     logs=f"{study.jobs}/logs",
     benchmarks=f"{study.jobs}/benchmarks",

@@ -28,7 +28,7 @@ rule correct_scans:
 rule review_corrected:
     """Review all repaired scans on one page."""
     input:
-        study.corrected(),
+        study.shards_of(CORRECTED),
     output:
         page=update("<corrected>/review.html"),
         table=update("<corrected>/review.tsv"),
@@ -51,7 +51,7 @@ rule review_corrected:
 rule correct:
     """Repair every scan, and review them."""
     input:
-        study.corrected(),
+        study.shards_of(CORRECTED),
         rules.review_corrected.output,
 
 

@@ -65,14 +65,24 @@ properties:
       rates: {type: array, minItems: 1, uniqueItems: true, items: *positive}
       share: {type: number, exclusiveMinimum: 0, maximum: 1}
 
+  check:
+    type: object
+    additionalProperties: false
+    properties: {suffixes: *texts, faces: {type: boolean}}
+
   correct:
     type: object
     additionalProperties: false
     properties:
       model: {type: [string, "null"]}
-      only:
+      only: &repairs
         type: array
-        items: {type: string, enum: [anisotropy, gamma, bias, motion, spike, blur, noise, ghosting]}
+        items:
+          type: string
+          enum: [spike, zipper, ghosting, motion, noise, gibbs, blur, anisotropy, bias, gamma]
+      force: *repairs
+      int16: {type: boolean}
+      save_field: {type: boolean}
       suffixes: *texts
 
   kspace:

@@ -25,7 +25,7 @@ def corrupt_file(source: Path, output: Path, seed: int, only: list[str] | None, 
     Strengths assume bright tissue at 1 and RAS axes, so the result does not depend on how the
     scan was stored.
     """
-    names = choose(seed % 2**64, DEFAULTS, only)
+    names = choose(seed % 2**64, DEFAULTS, only, style)
     check_output(output, source)
     parameters = output.with_name(f"{stem(output.name)}_artifacts.json")
     if parameters.exists() and read_own_json(parameters, released_key="intensity_scale") is None:
@@ -33,9 +33,12 @@ def corrupt_file(source: Path, output: Path, seed: int, only: list[str] | None, 
     scan = replace(read_input(source), description="")
     ras = scan.to_ras()
     voxels, scale = contiguous(ras.voxels), intensity_scale(ras.voxels)
-    result, applied = corrupt(
-        torch.from_numpy(voxels / scale), ras.spacing, seed, names, style=style
-    )
+    volume, brain = torch.from_numpy(voxels / scale), None
+    if "stripping" in names:
+        from mrmend.brainmask.strip import strip  # numba is slow to import.
+
+        brain = torch.from_numpy(contiguous(strip(ras).voxels))
+    result, applied = corrupt(volume, ras.spacing, seed, names, style=style, brain=brain)
     write_volume(output, scan.from_ras(result.numpy() * scale if applied else voxels))
     record = {"seed": seed, "intensity_scale": scale, "artifacts": applied}
     write_sealed_json(parameters, record)

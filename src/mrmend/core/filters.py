@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -67,3 +68,14 @@ def window(volume: Tensor, starts: Sequence[int], sides: Sequence[int]) -> Tenso
     """A block, which may reach beyond the volume, where it is filled with zeros."""
     ends = zip(starts[::-1], sides[::-1], volume.shape[::-1], strict=False)
     return functional.pad(volume, [int(n) for a, side, size in ends for n in (-a, a + side - size)])
+
+
+def bounds(mask: Tensor, margins: Sequence[int] = (0, 0, 0)) -> tuple[slice, ...]:
+    """The box around a mask that is not empty, widened as far as the volume allows."""
+    values = mask.cpu().numpy()
+    plane = np.asarray(values.any(0))
+    lines = (np.flatnonzero(line) for line in (values.any((1, 2)), plane.any(1), plane.any(0)))
+    return tuple(
+        slice(max(0, int(line[0]) - margin), min(size, int(line[-1]) + 1 + margin))
+        for line, margin, size in zip(lines, margins, mask.shape, strict=True)
+    )

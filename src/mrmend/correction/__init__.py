@@ -1,12 +1,14 @@
-"""Repair a user's own scans with a trained model, and show what was changed.
+"""Check and repair a user's own scans, and show what was found and changed.
 
->>> from mrmend.correction import correct
+>>> from mrmend.correction import check, correct
+>>> (row,) = check("scan.nii.gz", "quality")
 >>> (report,) = correct("scan.nii.gz", "fixed.nii.gz")
->>> report["verdict"]
-'improved'
+>>> row["verdict"], report["verdict"]
+('doubtful', 'improved')
 """
 
 from mrmend.correction.batch import correct
+from mrmend.correction.checking import check, check_scan
 from mrmend.correction.corrector import Corrector
 
-__all__ = ["Corrector", "correct"]
+__all__ = ["Corrector", "check", "check_scan", "correct"]

@@ -3,18 +3,21 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from mrmend.core.cache import Cache
 from mrmend.core.errors import MrmendError, NotAScanError, PassingError, UnusableScanError, one_scan
-from mrmend.core.files import Record, StrPath, write_bytes, write_json
+from mrmend.core.files import Record, StrPath, write_json, write_text
 from mrmend.core.hashing import shard_of
-from mrmend.correction import bids, review, verdict
+from mrmend.correction import bids, methods, review, verdict
 from mrmend.correction.corrector import Corrector
-from mrmend.correction.jobs import Job, find_jobs, is_one_scan, one_job
+from mrmend.correction.jobs import Job, choose, find_jobs, is_one_scan, one_job
 from mrmend.correction.ledger import Ledger
-from mrmend.correction.result import Result, check_name, input_key
+from mrmend.correction.masks import with_masks
+from mrmend.correction.presentation import RATINGS, free_page, free_text
+from mrmend.correction.result import Result, Storage, check_name, input_key
+from mrmend.page.ratings import read_ratings
 from mrmend.runtime.locks import open_lock, take
 from mrmend.scans.formats import stem
 
@@ -28,24 +31,34 @@ def correct(
     only: Iterable[str] | None = None,
     participants: list[str] | None = None,
     suffixes: list[str] | None = None,
+    *,
+    force: Iterable[str] | None = None,
+    mask: StrPath | None = None,
+    int16: bool = False,
+    save_field: bool = False,
+    device: str | None = None,
 ) -> list[Record]:
     """Repair every scan of `source`, and return their reports, worst first.
 
     One scan that cannot be used raises `MrmendError`. In a batch, its report has the verdict
     `failed` and a `reason`, and the others are done. Finished scans are not done again. Inputs
-    that are not head MRI have no report, and are named in the review.
+    that are not head MRI have no report, and are named in the review. The arguments are the
+    command's options.
     """
-    source, output = Path(source), Path(output)
+    source, output, masks = Path(source), Path(output), Path(mask) if mask else None
+    corrector, storage = Corrector(model, only, force, device), Storage(int16, save_field)
     if is_one_scan(source, output):
         if participants or suffixes:
             raise MrmendError("--participant-label and --suffix need a BIDS dataset.")
         try:
             with one_scan():
-                return [_correct_one(one_job(source, output), Corrector(model, only))]
+                (job,) = with_masks([one_job(source, output)], masks)
+                return [_correct_one(job, corrector, storage)]
         except UnusableScanError as error:
             raise UnusableScanError(f"Cannot use '{source}': {error}.") from error
-    corrector, batch = Corrector(model, only), Batch(source, output)
-    reports = batch.repair(batch.choose(suffixes or ["T1w"], participants), corrector)
+    batch = Batch(source, output, [masks] if masks and masks.resolve() != source.resolve() else [])
+    jobs = with_masks(batch.choose(suffixes or ["T1w"], participants), masks)
+    reports = batch.repair(jobs, corrector, storage)
     batch.review()
     scans = [report for report in reports if report["verdict"] != verdict.SKIPPED]
     if not scans:
@@ -53,27 +66,33 @@ def correct(
     return verdict.worst_first(scans)
 
 
-def _correct_one(job: Job, corrector: Corrector) -> Record:
-    result, wanted = Result(job.output, Cache()), f"{stem(job.output.name)}_review.html"
-    check_name(job.output.with_name(wanted))
-    page = review.free_page(job.output.with_name(wanted))
-    result.check_is_free(replace_any_volume=True)
-    if page.exists() and result.report and result.is_current(job, corrector):
+def _correct_one(job: Job, corrector: Corrector, storage: Storage) -> Record:
+    result, name = Result(job.output, Cache()), stem(job.output.name)
+    page, text = (job.output.with_name(name + end) for end in ("_review.html", "_methods.txt"))
+    check_name(page)
+    job.check_is_usable()
+    page = free_page(page)
+    result.check_is_free(storage, replace_any_volume=True)
+    if page.exists() and result.report and result.is_current(job, corrector, storage):
         logger.info("%s is up to date.", job.output)
         return result.report
+    ratings = read_ratings(page.with_name(RATINGS))
+    earlier = methods.paragraph([result.report] if result.report else [])
+
+    def keep(report: Record, pictures: dict[str, bytes]) -> None:
+        review.write_page(page, [report], lambda _: pictures, ratings)
+        paragraph = methods.paragraph([report])
+        write_text(free_text(text, [earlier, paragraph]), paragraph)
+
     try:
         with one_scan():
-            report = result.make(
-                job,
-                corrector,
-                lambda report, jpeg: review.write_page(page, [report], lambda _: jpeg),
-            )
+            report = result.make(job, corrector, storage, keep)
     except UnusableScanError as error:
         if result.report and result.report.get("input") != (now := _content(job, result.cache)):
             why = f"the scan that was given for it later failed: {error}"
             fate = "is outdated" if result.withdraw(why, remove=bool(now)) else "was removed"
             logger.warning("%s, which is of another scan, %s.", job.output, fate)
-            review.write_page(page, [_row(job.scan, verdict.FAILED, str(error))], lambda _: b"")
+            review.write_page(page, [_row(job.scan, verdict.FAILED, str(error))], lambda _: {})
         raise
     logger.info("Wrote %s: %s. See %s", job.output, review.summary(report), page)
     return report
@@ -82,35 +101,26 @@ def _correct_one(job: Job, corrector: Corrector) -> Record:
 class Batch:
     """The inputs of one folder, and the folder of their results."""
 
-    def __init__(self, source: Path, output: Path, ignore: Iterable[str] = ()) -> None:
+    def __init__(self, source: Path, output: Path, ignore: Iterable[StrPath] = ()) -> None:
         if output.exists() and (not output.is_dir() or output.samefile(source)):
             raise MrmendError(f"The output '{output}' must be a folder, and not the input itself.")
         self.source, self.output, self.ledger = source, output, Ledger(output)
         self.jobs, self.is_bids = find_jobs(source, output, map(Path, ignore))
+        read_ratings(output / RATINGS)  # A bad table is refused before the work.
         self.source_name = self.ledger.source_name(source)
 
     def choose(self, suffixes: list[str], participants: list[str] | None = None) -> list[Job]:
         """The jobs for these BIDS suffixes and participants; all jobs of a plain folder."""
-        jobs = [job for job in self.jobs if job.suffix in ("", *suffixes)]
-        if not jobs:
-            images = f"anat/*_{{{','.join(suffixes)}}} images"
-            what = images if self.is_bids else "NIfTI, MGH or DICOM scans"
-            raise MrmendError(f"'{self.source}' holds no {what}.")
-        if not participants:
-            return jobs
-        if not self.is_bids:
-            raise MrmendError(f"--participant-label needs BIDS, but '{self.source}' is not.")
-        chosen = bids.of_participants([job.scan for job in jobs], participants)
-        return [job for job in jobs if job.scan in chosen]
+        return choose(self.jobs, self.source, self.is_bids, suffixes, participants)
 
-    def repair(self, jobs: list[Job], corrector: Corrector) -> list[Record]:
+    def repair(self, jobs: list[Job], corrector: Corrector, storage: Storage) -> list[Record]:
         """Do each job that is not done, and give every job's report."""
         if self.is_bids:
             bids.describe(self.source, self.output)
         self.ledger.adopt_results(self.source_name)
         reports = []
         for number, job in enumerate(jobs, start=1):
-            report, fresh = self._attempt(job, corrector)
+            report, fresh = self._attempt(job, corrector, storage)
             self.ledger.put(job.output, self.source_name, report)
             level = logging.ERROR if report["verdict"] == verdict.FAILED else logging.INFO
             outcome = review.summary(report) if fresh else "already done"
@@ -136,24 +146,24 @@ class Batch:
                 for path, source, report in self.ledger.entries()
             )
             reports = verdict.worst_first([report for report in checked if report])
-            page = review.write_review(self.output, reports, self.ledger.picture, self.ledger.cache)
+            page = review.write_review(
+                self.output, reports, self.ledger.pictures, self.ledger.cache
+            )
         counts = Counter(report["verdict"] for report in reports)
         logger.info("%s. See %s", ", ".join(f"{n} {name}" for name, n in counts.items()), page)
 
-    def _attempt(self, job: Job, corrector: Corrector) -> tuple[Record, bool]:
+    def _attempt(self, job: Job, corrector: Corrector, storage: Storage) -> tuple[Record, bool]:
         """The job's report, and whether that is new."""
         result = Result(job.output, self.ledger.cache)
         try:
             with one_scan():
-                if job.skip:
-                    raise NotAScanError(job.skip)
-                if job.problem:
-                    raise UnusableScanError(job.problem)
-                result.check_is_free(replace_any_volume=False)
-                drawn = (picture := self.ledger.picture(job.output)).exists()
-                if drawn and result.report and result.is_current(job, corrector):
+                job.check_is_usable()
+                result.check_is_free(storage, replace_any_volume=False)
+                drawn = self.ledger.pictures(job.output)
+                if drawn and result.report and result.is_current(job, corrector, storage):
                     return result.report, False
-                return result.make(job, corrector, lambda _, jpeg: write_bytes(picture, jpeg)), True
+                keep = partial(self.ledger.put_pictures, job.output)
+                return result.make(job, corrector, storage, lambda _, jpegs: keep(jpegs)), True
         except MrmendError as error:
             kind = verdict.SKIPPED if isinstance(error, NotAScanError) else verdict.FAILED
             row: Record = _row(job.scan, kind, str(error)) | {
@@ -202,7 +212,9 @@ def correct_shard(
     """The workflow's share of a batch. `settings` is the config's `correct`."""
     batch = Batch(Path(source), Path(output), ignore)
     jobs = [j for j in batch.choose(settings["suffixes"]) if shard_of(j.scan, shards) == shard]
-    write_json(manifest, batch.repair(jobs, Corrector(settings["model"], settings["only"])))
+    corrector = Corrector(settings["model"], settings["only"], settings["force"])
+    storage = Storage(settings["int16"], settings["save_field"])
+    write_json(manifest, batch.repair(jobs, corrector, storage))
 
 
 def _row(scan: str, kind: str, reason: str) -> Record:

@@ -16,7 +16,7 @@ _ANATOMY = re.compile(r"sub-[^/]+/(ses-[^/]+/)?anat")
 _ABOVE_ANATOMY = re.compile(r"sub-[^/]+(/ses-[^/]+)?(/anat)?")
 _IMAGE = re.compile(r"_(?P<suffix>[A-Za-z0-9]+)\.[^/_]+$")
 _NOT_MAGNITUDE = re.compile(r"_part-(phase|real|imag)_")
-_IGNORED = (b"review*.html", b"review*.tsv")
+_IGNORED = (b"review*.html", b"review*.tsv", b"methods*.txt", b"ratings.tsv")
 
 
 def is_dataset(files: list[File]) -> bool:

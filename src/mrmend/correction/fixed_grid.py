@@ -8,7 +8,6 @@ from mrmend.core.errors import MrmendError, UnusableScanError
 from mrmend.core.files import Record
 from mrmend.core.geometry import Spacing
 from mrmend.core.head import coarse_head_mask, head_centre
-from mrmend.runtime.devices import best_device
 from mrmend.scans.volume import Volume
 from mrmend.training.weights import NORMALISATIONS
 
@@ -41,10 +40,8 @@ def predict(network: nn.Module, about: Record, volume: Tensor, spacing: Spacing)
     inside = tuple(slice(a, a + n) for a, n in zip(starts, volume.shape, strict=True))
     cube = volume.new_zeros(about["grid"])
     cube[inside] = volume
-    device = best_device()
-    result = (
-        network.to(device)(cube[None, None].to(device))[0, 0][inside].float().cpu().contiguous()
-    )
+    cube = cube[None, None].to(next(network.parameters()).device)
+    result = network(cube)[0, 0][inside].float().cpu().contiguous()
     if not result.isfinite().all():
         raise UnusableScanError("the model gave NaN or infinite voxels for it")
     return result

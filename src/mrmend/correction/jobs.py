@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from mrmend.cohorts.inventory import Image, take_inventory
-from mrmend.core.errors import MrmendError, UnusableScanError, one_scan
+from mrmend.core.errors import MrmendError, NotAScanError, UnusableScanError, one_scan
 from mrmend.core.inputs import File
 from mrmend.correction import bids
 from mrmend.scans import formats
@@ -37,6 +37,25 @@ class Job:
     suffix: str = ""
     other_series: str | None = None
     series_reader: Callable[[], Volume] | None = None
+    mask: list[File] = field(default_factory=list)
+
+    @property
+    def inputs(self) -> list[File]:
+        """All that is read for it."""
+        return [*self.files, *self.sidecars, *self.mask]
+
+    def check_is_usable(self) -> None:
+        """Raise what is known against it before it is read."""
+        if self.skip:
+            raise NotAScanError(self.skip)
+        if self.problem:
+            raise UnusableScanError(self.problem)
+
+    def read_mask(self) -> Volume | None:
+        try:
+            return read_files(self.mask, "mask") if self.mask else None
+        except UnusableScanError as error:
+            raise UnusableScanError(f"its mask cannot be used: {error}") from error
 
     def read(self) -> Volume:
         """A DICOM series whose headers were read in order to find it is not sorted again."""
@@ -83,6 +102,28 @@ def find_jobs(source: Path, output: Path, ignore: Iterable[Path] = ()) -> tuple[
         elif VOLUME_SUFFIX.search(job.scan):
             jobs[index] = replace(job, sidecars=sidecars.of(job.files[0]))
     return _apart(jobs), is_bids
+
+
+def choose(
+    jobs: list[Job],
+    source: Path,
+    is_bids: bool,
+    suffixes: list[str],
+    participants: list[str] | None,
+) -> list[Job]:
+    """The jobs for these BIDS suffixes and participants; all jobs of a plain folder."""
+    jobs = [job for job in jobs if job.suffix in ("", *suffixes)]
+    if not jobs:
+        images = f"anat/*_{{{','.join(suffixes)}}} images"
+        raise MrmendError(
+            f"'{source}' holds no {images if is_bids else 'NIfTI, MGH or DICOM scans'}."
+        )
+    if not participants:
+        return jobs
+    if not is_bids:
+        raise MrmendError(f"--participant-label needs BIDS, but '{source}' is not.")
+    chosen = bids.of_participants([job.scan for job in jobs], participants)
+    return [job for job in jobs if job.scan in chosen]
 
 
 def _bids_jobs(image: Image, output: Path) -> Iterator[Job]:

@@ -1,13 +1,14 @@
-"""What an output folder remembers of all its runs: a report and a picture for each input."""
+"""What an output folder remembers of all its runs: a report and pictures for each input."""
 
 import os
 from collections.abc import Iterator
 from pathlib import Path
 
 from mrmend.core.cache import Cache
-from mrmend.core.files import Record, read_json, write_json
+from mrmend.core.files import Record, read_json, write_bytes, write_json
 from mrmend.core.hashing import digest
 from mrmend.correction.result import Result
+from mrmend.correction.review import VIEWS
 
 FOLDER = ".review"
 
@@ -33,8 +34,8 @@ class Ledger:
         write_json(self._file(result, "json"), {"name": name, "source": source, "report": kept})
 
     def drop(self, result: Path) -> None:
-        for kind in ("json", "jpg"):
-            self._file(result, kind).unlink(missing_ok=True)
+        self._file(result, "json").unlink(missing_ok=True)
+        self.put_pictures(result, {})
 
     def entries(self) -> Iterator[tuple[Path, str, Record]]:
         """Each result's path, its source, and its report."""
@@ -43,9 +44,16 @@ class Ledger:
             if (path := self.output / entry["name"]).is_relative_to(self.output):
                 yield path, entry["source"], entry["report"]
 
-    def picture(self, result: Path) -> Path:
-        """Where the result's JPEG is kept."""
-        return self._file(result, "jpg")
+    def pictures(self, result: Path) -> dict[str, Path]:
+        """The JPEGs that are kept of the result."""
+        return {v: file for v in VIEWS if (file := self._file(result, f"{v}.jpg")).exists()}
+
+    def put_pictures(self, result: Path, pictures: dict[str, bytes]) -> None:
+        """Keep these, and no earlier ones."""
+        for file in self.pictures(result).values():
+            file.unlink(missing_ok=True)
+        for view, content in pictures.items():
+            write_bytes(self._file(result, f"{view}.jpg"), content)
 
     def adopt_results(self, source: str) -> None:
         """Enter what the sidecars say, if there is no ledger. 0.3.0 kept pictures, with faces."""

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,17 +12,25 @@ from mrmend.core.errors import NotAScanError, UnusableScanError
 from mrmend.core.files import Record, atomic
 from mrmend.core.hashing import digest
 from mrmend.core.ownership import read_own_json, write_sealed_json
-from mrmend.correction import review
+from mrmend.correction import review, verdict
 from mrmend.correction.corrector import Corrector
 from mrmend.correction.jobs import Job, sidecar_of
-from mrmend.correction.pictures import draw
+from mrmend.correction.reading import read_job
+from mrmend.mend.scan import Repaired
 from mrmend.runtime.memory import reuse_freed_memory
-from mrmend.scans.contents import check_is_mri, is_skull_stripped
-from mrmend.scans.io import REPAIRED, write_volume
-from mrmend.scans.sidecars import read_sidecars
-from mrmend.scans.volume import Volume
+from mrmend.scans.contents import is_skull_stripped
+from mrmend.scans.formats import stem
+from mrmend.scans.io import write_volume
 
 _LONGEST_NAME = 255  # In bytes, on every common file system.
+
+
+@dataclass(frozen=True)
+class Storage:
+    """How results are written: as 16-bit integers, and with the shading that was removed."""
+
+    int16: bool = False
+    field: bool = False
 
 
 class Result:
@@ -33,6 +41,7 @@ class Result:
 
     def __init__(self, path: Path, cache: Cache) -> None:
         self.path, self.sidecar, self.cache = path, sidecar_of(path), cache
+        self.field = _field_of(path)
 
     @cached_property
     def fields(self) -> Record:
@@ -49,15 +58,21 @@ class Result:
         written = (self.report or {}).get("output")
         return bool(written) and written == self.cache.fingerprint(self.path)
 
-    def is_current(self, job: Job, corrector: Corrector) -> bool:
+    def is_current(self, job: Job, corrector: Corrector, storage: Storage) -> bool:
         """Whether repairing the job's scan again would give this very result."""
-        report = self.report or {}
+        report, key = self.report or {}, _key(job, self.cache, corrector, storage)
         made = (report.get("key"), report.get("outdated"))
-        return made == (_key(job, input_key(job, self.cache), corrector), None) and self.is_intact()
+        return made == (key, None) and self.is_intact() and self._owns_field() == storage.field
 
-    def check_is_free(self, replace_any_volume: bool) -> None:
+    def _owns_field(self) -> bool:
+        written = (self.report or {}).get("field")
+        return bool(written) and written == self.cache.fingerprint(self.field)
+
+    def check_is_free(self, storage: Storage, replace_any_volume: bool) -> None:
         """Refuse, before any work, to lose a file that is not mrmend's."""
-        check_name(self.sidecar, self.path)
+        check_name(self.sidecar, self.path, *[self.field] * storage.field)
+        if storage.field and os.path.lexists(self.field) and not self._owns_field():
+            raise UnusableScanError(f"{self.field.name} is not mrmend's, and would be lost")
         if os.path.lexists(self.sidecar) and not self.report:
             raise UnusableScanError(
                 f"{self.sidecar.name} is not mrmend's, or was edited, and would be lost"
@@ -73,26 +88,51 @@ class Result:
                 f"its result was edited: move {self.path.name} to get a new one"
             )
 
-    def make(self, job: Job, corrector: Corrector, keep: Callable[[Record, bytes], None]) -> Record:
-        """Repair the scan. `keep` is given the report and the picture before the result appears."""
-        if self.path.exists() and any(self.path.samefile(file.path) for file in job.files):
+    def make(
+        self,
+        job: Job,
+        corrector: Corrector,
+        storage: Storage,
+        keep: Callable[[Record, dict[str, bytes]], None],
+    ) -> Record:
+        """Repair the scan. `keep` gets the report and the pictures before the result appears."""
+        if self.path.exists() and any(self.path.samefile(f.path) for f in [*job.files, *job.mask]):
             raise UnusableScanError("the output is the input, which is never overwritten")
         reuse_freed_memory()
-        content = input_key(job, self.cache)
-        scan, fields = _read(job, self.cache)
+        content, key = input_key(job, self.cache), _key(job, self.cache, corrector, storage)
+        scan, fields, earlier = read_job(job, self.cache)
+        if earlier is not None:
+            raise NotAScanError("it is an earlier result of mrmend correct")
+        mask = job.read_mask()
         self.cache.confirm(content, [*job.files, *job.sidecars])
+        fields |= {"Sources": [f"bids:raw:{job.scan}"]} if job.suffix else {}
         fields["SkullStripped"] = fields.get("SkullStripped") is True or is_skull_stripped(scan)
-        repaired, found = corrector(scan)
-        picture = draw(scan, repaired, found["intensity_scale"])
-        report = {"scan": job.scan, **found, "repairs_allowed": list(corrector.repairs)}
+        repaired = corrector.repair(scan, mask)
+        report = {"scan": job.scan, **corrector.report(repaired)}
+        report |= {"repairs_allowed": [*corrector.repairs], "repairs_forced": [*corrector.forced]}
         report |= {"weights": corrector.identity, "version": __version__, "input": content}
+        motion = verdict.had_motion(report)
+        mark = "repaired by mrmend" + (f"; motion was {min(motion, 9):.4f}" if motion else "")
         with atomic(self.path) as partial:
-            write_volume(partial, replace(repaired, description=REPAIRED))
-            report |= {"key": _key(job, content, corrector), "output": Cache().fingerprint(partial)}
-            keep(report, picture)
-            self.path.unlink(missing_ok=True)
+            write_volume(partial, replace(repaired.result, description=mark), storage.int16)
+            report |= {"key": key, "output": Cache().fingerprint(partial)}
+            keep(report, review.draw(repaired))
+            self._remove_volumes()
+            report |= {"field": self._write_field(repaired)} if storage.field else {}
             self._describe(fields, report)
         return report | {"path": str(self.path)}
+
+    def _write_field(self, repaired: Repaired) -> str | None:
+        """It is 1 everywhere if no shading was removed."""
+        volume, field = repaired.before.volume, repaired.field
+        voxels = (volume.new_ones(volume.shape) if field is None else field).numpy()
+        write_volume(self.field, replace(repaired.scan.from_ras(voxels), description=""))
+        return Cache().fingerprint(self.field)
+
+    def _remove_volumes(self) -> None:
+        if self._owns_field():
+            self.field.unlink()
+        self.path.unlink(missing_ok=True)
 
     def withdraw(self, why: str, remove: bool) -> bool:
         """Remove it, or else mark it as outdated. Says whether a volume stays.
@@ -102,7 +142,7 @@ class Result:
         if not self.report:
             return False
         if (remove and self.is_intact()) or not self.path.exists():
-            self.path.unlink(missing_ok=True)
+            self._remove_volumes()
             self.sidecar.unlink(missing_ok=True)
             return False
         self._describe(self.fields, self.fields["mrmend"] | {"outdated": why})
@@ -125,21 +165,16 @@ def check_name(*paths: Path) -> None:
         raise UnusableScanError(f"its result's name would be too long: over {_LONGEST_NAME} bytes")
 
 
-def _key(job: Job, content: str, corrector: Corrector) -> str:
-    settings = (job.scan, corrector.identity["sha256"], corrector.repairs, __version__)
-    return digest(content, settings, length=16)
+def _key(job: Job, cache: Cache, corrector: Corrector, storage: Storage) -> str:
+    options = (corrector.repairs, corrector.forced, astuple(storage), cache.key(job.mask))
+    settings = (job.scan, corrector.identity["sha256"], options, __version__)
+    return digest(input_key(job, cache), settings, length=16)
 
 
-def _read(job: Job, cache: Cache) -> tuple[Volume, Record]:
-    """The scan, if it is one to repair, and the fields of its result's sidecar."""
-    stated = read_sidecars(job.sidecars)
-    scan, earlier = job.read(), stated.pop("mrmend", None)
-    described = isinstance(earlier, dict) and earlier.get("output") in (
-        None,
-        cache.fingerprint(job.files[0].path),
+def _field_of(path: Path) -> Path:
+    """In BIDS, another `desc` tells it from the result."""
+    name, marked, suffix = stem(path.name).rpartition("mrmend_")
+    is_bids = marked and "_desc-" in name
+    return path.with_name(
+        f"{name}mrmendfield_{suffix}.nii.gz" if is_bids else f"{stem(path.name)}_field.nii.gz"
     )
-    if scan.description == REPAIRED or described:
-        raise NotAScanError("it is an earlier result of mrmend correct")
-    fields = scan.acquisition | {k: v for k, v in stated.items() if not k.startswith("mrmend")}
-    check_is_mri(scan, fields.get("Modality"))
-    return scan, fields | ({"Sources": [f"bids:raw:{job.scan}"]} if job.suffix else {})

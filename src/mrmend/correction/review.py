@@ -1,127 +1,132 @@
-"""The review: one offline page and one table, with the worst scans first."""
+"""The review of `mrmend correct`: a page and a table, worst first, and a paragraph."""
 
-import base64
-import itertools
-import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
-import jinja2
-
-from mrmend.artifacts.settings import NAMES
 from mrmend.core.cache import Cache
 from mrmend.core.files import Record, as_tsv
-from mrmend.core.ownership import (
-    is_sealed_page,
-    may_replace_table,
-    write_own_table,
-    write_sealed_page,
+from mrmend.correction import methods, verdict
+from mrmend.correction.presentation import (
+    MEASURES,
+    RATINGS,
+    described,
+    free_page,
+    number,
+    views_of,
+    write_beside,
 )
-from mrmend.correction import verdict
-from mrmend.correction.pictures import REMOVED_RANGE
+from mrmend.mend.scan import Repaired
+from mrmend.page import page
+from mrmend.page.ratings import Rating, match_ratings, read_ratings
+from mrmend.quality.reasons import REASONS, total_error
 
-logger = logging.getLogger(__name__)
-
-MOST_PICTURES = 500
-_AXES = ("left–right", "back–front", "foot–head")
+VIEWS = ("mosaic", "background", "after", "removed")
+Pictures = Mapping[str, bytes | Path]
 _WHEN = ("before", "after")
 _COLUMNS = [
-    *("scan", "verdict"),
-    *(f"{name}_{when}" for name in ("total", *NAMES) for when in _WHEN),
-    *("output", "reason"),
+    *("scan", "verdict", "repaired"),
+    *(f"{name}_{when}" for name in ("total", *REASONS) for when in _WHEN),
+    *("output", "reason", "rating"),
 ]
-_RELEASED_PAGE = (b"<title>mrmend review</title>", b"axial, coronal and sagittal")
+_RELEASED_TABLE = "scan\tverdict\ttotal_before\ttotal_after\tanisotropy_before\t"
+_INTRODUCTION = (
+    "The detectors of mrmend check measured each scan and its result. They cannot tell if lost "
+    "detail came back, so a scan with motion or thick slices stays “still degraded”, however it "
+    "looks. Anatomy under “Removed”, beyond smooth shading, means that the repair altered it. "
+    "mrmend can miss an artifact, and is not for diagnosis."
+)
 
 
 def summary(report: Record) -> str:
-    """A report in one line, such as `improved (spike 4.2% → not detected)`."""
+    """A report in one line, such as `improved (spike 4.2% → 0.1%)`."""
     if "reason" in report:
         failed = report["verdict"] == verdict.FAILED
         return f"{'FAILED' if failed else report['verdict']}: {report['reason']}"
-    found = [
-        f"{name} {entry['before']:.1%} → "
-        + (f"{entry['after']:.1%}" if entry["after"] else "not detected")
-        if entry["repaired"]
-        else f"{name} {entry['before']:.1%}, not repaired"
-        for name, entry in report["artifacts"].items()
-    ]
-    return f"{report['verdict']} ({'; '.join(found) or 'no artifact found'})"
+    return f"{report['verdict']} ({_findings(report)})"
+
+
+def draw(repaired: Repaired) -> dict[str, bytes]:
+    """The JPEGs of one scan."""
+    views, before = views_of(repaired.before), repaired.before.volume.numpy()
+    pictures = {"mosaic": views.mosaic(before), "background": views.background(before)}
+    if repaired.after is not repaired.before:
+        after = repaired.after.volume.numpy()
+        pictures |= {"after": views.mosaic(after), "removed": views.removed(before, after)}
+    return pictures
 
 
 def write_review(
-    folder: Path, reports: list[Record], picture: Callable[[Path], Path], cache: Cache
+    folder: Path, reports: list[Record], pictures: Callable[[Path], Pictures], cache: Cache
 ) -> Path:
-    """Write the table and the page, beside any of the user's own. Gives the page's path."""
-    header = as_tsv(_COLUMNS, [])
-    table = _free(folder / "review.tsv", lambda path: may_replace_table(path, cache, header))
-    write_own_table(table, as_tsv(_COLUMNS, (_row(report, folder) for report in reports)), cache)
-    page = free_page(folder / "review.html")
-
-    def content(report: Record) -> bytes:
-        return file.read_bytes() if (file := picture(Path(report["path"]))).exists() else b""
-
-    write_page(page, reports, content)
-    return page
-
-
-def free_page(wanted: Path) -> Path:
-    """The wanted path; or the next numbered one, if the user's own page lies there."""
-
-    def is_ours(path: Path) -> bool:
-        if not path.is_file():
-            return not os.path.lexists(path)
-        content = path.read_bytes()
-        return is_sealed_page(content) or all(mark in content for mark in _RELEASED_PAGE)
-
-    return _free(wanted, is_ours)
-
-
-def _free(wanted: Path, may_replace: Callable[[Path], bool]) -> Path:
-    others = (wanted.with_stem(f"{wanted.stem}_{number}") for number in itertools.count(2))
-    path = next(filter(may_replace, itertools.chain([wanted], others)))
-    if path != wanted:
-        logger.warning("%s is not as mrmend wrote it, so it stays: see %s.", wanted, path.name)
+    """Write the table, the paragraph and the page, beside any of the user's own. Gives the page."""
+    ratings = read_ratings(folder / RATINGS)
+    matched = match_ratings({report["scan"]: _id(report) for report in reports}, ratings)
+    rows = (_row(report, folder, matched) for report in reports)
+    write_beside(folder / "review.tsv", as_tsv(_COLUMNS, rows), cache, _RELEASED_TABLE)
+    if paragraph := methods.paragraph(reports):
+        write_beside(folder / "methods.txt", paragraph, cache)
+    path = free_page(folder / "review.html")
+    write_page(path, reports, lambda report: pictures(Path(report["path"])), ratings)
     return path
 
 
-def _row(report: Record, folder: Path) -> Record:
+def write_page(
+    path: Path,
+    reports: list[Record],
+    pictures: Callable[[Record], Pictures],
+    ratings: Mapping[str, Rating] | None = None,
+) -> None:
+    """`pictures` gives a report's JPEGs, or their paths."""
+    entries = [
+        _entry(report, {} if "reason" in report else pictures(report))
+        for report in verdict.worst_first(reports)
+    ]
+    title = "mrmend review"
+    page.write_page(path, title, _INTRODUCTION, verdict.ORDER, MEASURES, entries, ratings or {})
+
+
+def _findings(report: Record) -> str:
+    found = [
+        name
+        if name not in REASONS
+        else f"{name} {number(name, entry['before'])}"
+        + (f" → {number(name, entry['after'])}" if entry["repaired"] else ", not repaired")
+        for name, entry in report["artifacts"].items()
+    ]
+    return "; ".join(found) or "no artifact found"
+
+
+def _row(report: Record, folder: Path, ratings: Mapping[str, Rating]) -> Record:
     row = {key: report.get(key) for key in ("scan", "verdict", "reason")}
-    if (artifacts := report.get("artifacts")) is not None:
-        row["output"] = os.path.relpath(report["path"], folder)
-        for when in _WHEN:
-            row[f"total_{when}"] = round(verdict.total(artifacts, when), 5)
-            row |= {f"{n}_{when}": round(artifacts.get(n, {}).get(when, 0), 5) for n in NAMES}
-    return row
+    if "quality" not in report:
+        return row
+    row["output"] = os.path.relpath(report["path"], folder)
+    row["repaired"] = "+".join(methods.repairs_of(report)) or "none"
+    for when, values in report["quality"].items():
+        row[f"total_{when}"] = round(total_error(values), 5)
+        row |= {f"{name}_{when}": "n/a" if v is None else v for name, v in values.items()}
+    return row | ({"rating": ratings[report["scan"]].rating} if row["scan"] in ratings else {})
 
 
-def write_page(path: Path, reports: list[Record], picture: Callable[[Record], bytes]) -> None:
-    """Write the review as one offline file. `picture` gives a report's JPEG."""
-    loader = jinja2.PackageLoader("mrmend.correction", ".")
-    pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    pages.filters |= {"percent": lambda share: f"{100 * share:.1f}", "described": _described}
-    pages.filters["severity"] = lambda share: f"{100 * share:.1f}" if share else "–"
-    reports = verdict.worst_first(reports)
-    found = {name for report in reports for name in report.get("artifacts", {})}
-    page = pages.get_template("review.html").render(
-        reports=reports,
-        names=[name for name in NAMES if name in found],
-        picture=lambda report: base64.b64encode(picture(report)).decode(),
-        most_pictures=MOST_PICTURES,
-        removed_range=REMOVED_RANGE,
+def _id(report: Record) -> str:
+    """What a rating is of: the result, and so also the scan."""
+    return str(report.get("output", ""))[:16]
+
+
+def _entry(report: Record, pictures: Pictures) -> page.Entry:
+    quality, artifacts = report.get("quality", {}), report.get("artifacts", {})
+    made_by = f"mrmend {report['version']}, {report['weights']['file']} weights" if quality else ""
+    return page.Entry(
+        scan=report["scan"],
+        content=_id(report),
+        verdict=report["verdict"],
+        summary=report.get("reason") or _findings(report),
+        reasons=list(artifacts),
+        values=quality.get("before", {}),
+        after=quality["after"] if quality and report["changed"] else {},
+        facts={"made by": f"{made_by} ({report['weights']['sha256'][:12]})"} if quality else {},
+        notes=list(filter(None, (described(*item) for item in artifacts.items()))),
+        marks=[],
+        pictures=dict(pictures),
     )
-    write_sealed_page(path, page)
-
-
-def _described(entry: Record) -> str:
-    """An artifact's parameters, in a few words."""
-    words = {
-        "axis": lambda axis: f"along {_AXES[axis]}",
-        "kind": str,
-        "num_ghosts": "{} ghosts".format,
-        "downsampling": "slices {:.1f} voxels thick".format,
-        "waves": lambda waves: f"{len(waves)} in k-space",
-        "degrees": lambda moves: f"{len(moves)} sudden moves solved",
-        "gamma": "γ = {:.2f}".format,
-    }
-    return ", ".join(say(entry[key]) for key, say in words.items() if key in entry)

@@ -32,6 +32,7 @@ class Mend(Networks):
 
     input_skip = True
     blocks = (Block,)
+    is_shipped = False
 
     def forward(self, volumes: Tensor) -> Tensor:
         """Conformed cubes `[batch, 1, x, y, z]`, in and out."""

@@ -1,118 +1,145 @@
 """Repair a user's own scan in memory, on its own grid and scale.
 
->>> repaired, report = repair_scan(read_scan("scan.nii.gz"), load_shipped())
+>>> repaired, report = repair_scan(read_scan("scan.nii.gz"))
 """
 
-from collections.abc import Callable, Collection
-from pathlib import Path
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from mrmend.core.errors import unknown_choice
 from mrmend.core.files import Record
-from mrmend.core.filters import box, pool
-from mrmend.core.geometry import Spacing, contiguous
+from mrmend.core.filters import box
+from mrmend.core.geometry import Spacing
+from mrmend.mend.native.repairs import DEFAULT_REPAIRS, STEPS, details_of_stage, shipped_mend
 from mrmend.mend.pipeline import Mend
-from mrmend.networks.convolution import place
-from mrmend.quality import MEASURES, outliers
-from mrmend.runtime import devices
-from mrmend.runtime.memory import check_memory
-from mrmend.scans.intensity import native_range
+from mrmend.mend.stages import ORDER
+from mrmend.quality import reasons
+from mrmend.quality.exam import Exam
+from mrmend.runtime.devices import best_device
 from mrmend.scans.volume import Volume
-from mrmend.training.weights import load_network
 
-SHIPPED = Path(__file__).with_name("mend.safetensors")
-# The others change some good scans for the worse, and are repaired only when they are asked for.
-DEFAULT_REPAIRS = ("spike", "noise", "ghosting")
-# Shading, blur and contrast cannot be told from a good scan's own, so they are not reported either.
-_REPORTED = (*DEFAULT_REPAIRS, "motion", "anisotropy")
-_MAKE_NEGATIVES = {"spike", "ghosting", "noise", "motion"}
-_BYTES_A_VOXEL = 50  # A head of 57 million voxels was measured to need 2.9 GB.
+Network = Callable[[Tensor, Spacing], Tensor]
+_MAKE_NEGATIVES = {"spike", "zipper", "ghosting", "noise", "motion"}
+
+
+@dataclass(frozen=True)
+class Repaired:
+    """The `scan` that came in, examined `before` and `after`, and the details of what was `done`.
+
+    Shading that was removed is in `field`, in RAS order.
+    """
+
+    scan: Volume
+    before: Exam
+    after: Exam
+    done: dict[str, Record]
+    field: Tensor | None = None
+
+    @property
+    def result(self) -> Volume:
+        """The scan itself, if nothing has changed."""
+        if self.after is self.before:
+            return self.scan
+        voxels = (self.after.volume * self.after.scale).add_(self.after.offset).numpy()
+        if self.after.aside is not None:
+            np.copyto(voxels, self.scan.to_ras().voxels, where=self.after.aside.numpy())
+        return self.scan.from_ras(voxels)
+
+    @property
+    def report(self) -> Record:
+        before, after = reasons.measure_all(self.before), reasons.measure_all(self.after)
+        names = dict.fromkeys([*reasons.flagged(before), *self.done, *reasons.flagged(after)])
+        return {
+            "changed": self.after is not self.before,
+            "intensity_scale": self.before.scale,
+            "quality": {"before": before, "after": after},
+            "artifacts": {name: self._entry(name, before, after) for name in names},
+        }
+
+    def _entry(self, name: str, before: reasons.Values, after: reasons.Values) -> Record:
+        entry = {
+            "before": before.get(name),
+            "after": after.get(name),
+            "repaired": name in self.done,
+        }
+        found = reasons.details_of(self.before, name) if name in reasons.REASONS else {}
+        return entry | found | self.done.get(name, {})
 
 
 def load_shipped() -> Mend:
     """The Mend that comes with mrmend, ready to use."""
-    return prepared(load_network(SHIPPED))
+    return shipped_mend(best_device())
 
 
-def prepared(mend: torch.nn.Module) -> Mend:
-    """Move it to the best device, with its refiner in the precision that it was trained in."""
-    assert isinstance(mend, Mend)
-    place(mend, device := devices.best_device())
-    mend.refiner.precision = devices.half_precision(device)
-    return mend
+def known_repairs(names: Iterable[str]) -> tuple[str, ...]:
+    """These names, each once and in order. An unknown one is an error."""
+    wanted = {names} if isinstance(names, str) else set(names)
+    for name in sorted(wanted - set(STEPS)):
+        raise unknown_choice("repair", name, STEPS)
+    return tuple(name for name in STEPS if name in wanted)
 
 
 def repair_scan(
     scan: Volume,
-    mend: Mend,
+    mend: Mend | None = None,
     only: Collection[str] = DEFAULT_REPAIRS,
-    instead: Callable[[Tensor, Spacing], Tensor] | None = None,
+    instead: Network | None = None,
 ) -> tuple[Volume, Record]:
-    """The repaired scan, or `scan` itself; and `changed`, `intensity_scale` and `artifacts`.
+    """The repaired scan, or `scan` itself, and a report.
 
-    Each artifact has its severity `before` and `after`, and its parameters. If another network
-    repairs the RAS volume `[x, y, z]` `instead`, Mend only measures.
+    That has `changed` and `intensity_scale`. Its `quality` has every number of `mrmend check`,
+    `before` and `after`, and its `artifacts` those that were found or repaired, with their details.
+    `mend` is one of your own, in place of the repairs that come with mrmend. Or another network
+    repairs the RAS volume `[x, y, z]` `instead`.
     """
-    ras = scan.to_ras()
-    check_memory(_BYTES_A_VOXEL * ras.voxels.size)
-    voxels = torch.from_numpy(contiguous(ras.voxels).astype(np.float32))
-    aside = outliers.replace_hot_voxels(voxels)
-    offset, scale = native_range(voxels.numpy(), pool(voxels, [8] * 3).numpy())
-    volume = voxels.sub_(offset).div_(scale)
-    if (air := outliers.wild_air(volume)) is not None:
-        volume[air], aside = 0, air if aside is None else air | aside
-    result, artifacts = _repair(volume, ras.spacing, mend, set(only), instead)
-    report = {"changed": result is not volume, "intensity_scale": scale, "artifacts": artifacts}
-    if result is volume:
-        return scan, report
-    repaired = result.mul_(scale).add_(offset).numpy()
-    if aside is not None:
-        np.copyto(repaired, ras.voxels, where=aside.numpy())
-    return scan.from_ras(repaired), report
+    repaired = repair(scan, Exam.of(scan), known_repairs(only), (), mend, instead)
+    return repaired.result, repaired.report
 
 
-def _repair(
-    volume: Tensor,
-    spacing: Spacing,
-    mend: Mend,
-    only: set[str],
-    instead: Callable[[Tensor, Spacing], Tensor] | None,
-) -> tuple[Tensor, Record]:
-    def findings(image: Tensor, names: set[str]) -> dict[str, Record]:
-        return {f["name"]: f for f in mend.repair(image, spacing, names, native=True)[1]}
-
+@torch.no_grad()
+def repair(
+    scan: Volume,
+    exam: Exam,
+    only: Collection[str],
+    force: Collection[str] = (),
+    mend: Mend | None = None,
+    instead: Network | None = None,
+) -> Repaired:
+    """Make each repair of `only` that is due, and each of `force`."""
     if instead:
-        result, tried = instead(volume, spacing), {*_REPORTED, *only}
-        found = findings(volume, tried)
+        volume = instead(exam.volume / exam.top, exam.spacing) * exam.top
+        done: dict[str, Record] = {name: {} for name in reasons.flagged(reasons.measure_all(exam))}
+    elif mend and not mend.is_shipped:
+        stages = set(only) & set(ORDER)
+        volume, found = mend.repair(exam.volume / exam.top, exam.spacing, stages, native=True)
+        volume, done = volume * exam.top, {f["name"]: details_of_stage(f) for f in found}
     else:
-        result, done = mend.repair(volume, spacing, only, native=True)
-        found, tried = {f["name"]: f for f in done}, {f["name"] for f in done}
-        # An artifact that is left out shows best in the result, where no other hides it.
-        found |= findings(result, set(_REPORTED) - only)
-    if torch.equal(result, volume):
-        return volume, {name: _entry(f, f["severity"], False) for name, f in found.items()}
-    result = _within_bounds(result, volume, tried & set(found))
-    after = {name: f["severity"] for name, f in found.items() if name not in tried}
-    after |= {name: f["severity"] for name, f in findings(result, tried - set(MEASURES)).items()}
-    after |= {name: MEASURES[name](result, spacing) for name in found if name in MEASURES}
-    return result, {
-        name: _entry(found.get(name, {"severity": 0.0}), after.get(name, 0.0), name in tried)
-        for name in found | after
-    }
+        return _in_steps(scan, exam, only, force)
+    after = exam.after(_within_bounds(volume, exam.volume, done)) if done or instead else exam
+    return Repaired(scan, exam, after, done)
 
 
-def _entry(finding: Record, after: float, repaired: bool) -> Record:
-    parameters = {k: v for k, v in finding.items() if k not in ("name", "severity", "remaining")}
-    return {"before": finding["severity"], "after": after, "repaired": repaired} | parameters
+def _in_steps(scan: Volume, exam: Exam, only: Collection[str], force: Collection[str]) -> Repaired:
+    current, done, field = exam, {}, None
+    for name, step in STEPS.items():
+        if not (name in force or (name in only and step.is_due(current))):
+            continue
+        volume, details = step.apply(current) or (None, {})
+        if volume is not None and volume.sum().isfinite():
+            field, done[name] = details.pop("field", field), details
+            current = current.after(_within_bounds(volume, current.volume, [name]))
+    return Repaired(scan, exam, current, done, field)
 
 
-def _within_bounds(result: Tensor, volume: Tensor, repaired: set[str]) -> Tensor:
+def _within_bounds(result: Tensor, volume: Tensor, repaired: Iterable[str]) -> Tensor:
     """No voxel turns negative, and regions that were masked out, such as a face, stay empty."""
-    floor = volume.clamp(max=0) * (not repaired & _MAKE_NEGATIVES)
-    result = torch.maximum(result, floor)
+    names = set(repaired)
+    result = torch.maximum(result, volume.clamp(max=0) * (not names & _MAKE_NEGATIVES))
+    if names <= {"bias", "gamma"} or "anisotropy" in names:  # Thick slices zero the outer planes.
+        return result
     empty = volume == 0
-    if "anisotropy" not in repaired and empty.any():  # Thick slices zero the outermost planes.
-        result.masked_fill_(empty & (box(empty.float()) > 0.3), 0)
-    return result
+    return result.masked_fill_(empty & (box(empty.float()) > 0.3), 0) if empty.any() else result

@@ -67,7 +67,7 @@ class CellUNet(nn.Module):
         return [*levels, self.middle(features)]
 
     def decode(self, levels: list[Tensor]) -> tuple[Tensor, Tensor]:
-        """The output volumes, and the finest features. It empties `levels`, to free their memory."""
+        """The output volumes and the finest features. It empties `levels`, to free memory."""
         features = levels.pop()
         for block, up in zip(reversed(self.decoder), reversed(self.up), strict=True):
             cells = up(features).movedim(1, -1)

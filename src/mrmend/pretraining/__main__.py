@@ -20,7 +20,7 @@ from mrmend.training.weights import read_tensors, write_tensors
 
 # Each network's sizes, its crops a step, and its steps a simulated scan.
 _NETWORKS: dict[str, tuple[Record, int, float]] = {
-    "detectors": ({}, 4, 2),
+    "detectors": ({}, 3, 2),
     "cascade": ({"stages": 3, "widths": [32, 64, 64], "fitting": 4}, 2, 3),
     "denoiser": ({"widths": [32, 64, 64]}, 8, 2),
 }

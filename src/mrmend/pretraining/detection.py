@@ -18,14 +18,14 @@ from mrmend.core.geometry import apply_along, band_limited, interpolation_matrix
 from mrmend.networks.cells import MULTIPLE
 from mrmend.pretraining.heads import Head
 from mrmend.pretraining.lesson import Draw, Lesson, faults, mean_in, without
-from mrmend.pretraining.motion import MM, NUISANCES, geometry_of, straight_protocol
+from mrmend.pretraining.motion import MM, NUISANCES, block_of, geometry_of
 from mrmend.pretraining.outlines import outlined
 from mrmend.pretraining.variety import brightness, varied
 from mrmend.quality.networks import FLOORS, UNITS, Detectors
 from mrmend.training.objective import Loss
 
 _CHANCES = NUISANCES | {
-    "motion": 0.6,
+    "motion": 0.8,
     "interpolation": 0.35,
     "anisotropy": 0.06,
     "blur": 0.15,
@@ -48,15 +48,15 @@ class Detection(Lesson):
     network: Detectors
 
     def draw(self, pick: Callable[[float], Head], random: np.random.Generator) -> Draw:
-        source, (protocol, shape) = pick(0.2), straight_protocol(random)
-        head, brain = varied(source, random, shape)
-        records = faults(random, protocol, _CHANCES, **_STRENGTHS)  # type: ignore[arg-type]
+        protocol, shape, centre = block_of(source := pick(0.2), random)
+        head, brain = varied(source, random, shape, centre=centre)
+        records = faults(random, protocol, _CHANCES, **_STRENGTHS)
         quiet, given = without(records, "motion"), {record["name"]: record for record in records}
         if "motion" in given and random.random() < 0.12:  # A few large moves, along any axis.
             size, axis = random.uniform(0.05, 1), int(random.integers(3))
             ranges = dict.fromkeys(("degrees", "translation"), (-10 * size, 10 * size))
             moves = process.draw(
-                random.integers(2**31), ["motion"], {"motion": DEFAULTS["motion"] | ranges}
+                int(random.integers(2**31)), ["motion"], {"motion": DEFAULTS["motion"] | ranges}
             )
             moved = process.replay(head.swapaxes(axis, 2), MM, moves).swapaxes(axis, 2)
             scan = process.replay(moved, MM, quiet, brain)
@@ -91,12 +91,17 @@ class Detection(Lesson):
         labels = scan.new_tensor([0, source.noise, *blur, *slices])
         whole = (head for head in iter(lambda: pick(0.65), None) if head.is_whole)
         cubes = [outlined(head, random) for head in islice(whole, _CUBES)]
-        return Draw(stack, (28, 36, 26), (labels, cubes))
+        sides = np.minimum(_CROP, shape)
+        reach = np.minimum((28, 36, 26), (shape - sides) // 2)
+        return Draw(stack, reach.tolist(), (labels, cubes, sides.tolist()))
 
     def batch(self, draws: list[Draw], random: np.random.Generator) -> _Batch:
-        crops = [d.crop(_CROP, random).flip([1] * random.integers(2)) for d in draws]
+        sides = draws[0].labels[2]
+        draws = [draw for draw in draws if draw.labels[2] == sides]
+        crops = [draw.crop(sides, random).flip([1] * random.integers(2)) for draw in draws]
         cubes = [d.labels[1][random.integers(_CUBES)].flip([1] * random.integers(2)) for d in draws]
-        return torch.stack(crops, 1), torch.stack([d.labels[0] for d in draws]), torch.stack(cubes)
+        labels = [draw.labels[0] for draw in draws]
+        return torch.stack([*crops, *(_twin(c, random) for c in crops)], 1), torch.stack(labels * 2), torch.stack(cubes)
 
     def forward(self, batch: _Batch) -> list[Loss]:
         (scan, error, noise, brain), labels, cubes = batch
@@ -127,6 +132,14 @@ class Detection(Lesson):
         return -8.686 * float((self.network.inspector(scan, brain)[0] - truth)[:, 0].abs().mean())
 
 
+def _twin(crop: Tensor, random: np.random.Generator) -> Tensor:
+    """The same crop with none of its motion, or with more. Beside it, only the motion differs."""
+    scan, error, noise, brain = crop
+    most = 0.08 / mean_in(error.square(), brain).add(1e-8).sqrt()
+    factor = most.clamp(1, random.uniform(1.5, 3)) if random.random() < 0.35 else 0.0
+    return torch.stack([scan + (factor - 1) * error, factor * error, noise, brain])
+
+
 def _truth(squares: Tensor, brain: Tensor, labels: Tensor) -> Tensor:
     powers = labels.square() + functional.pad(mean_in(squares, brain[:, None]), (0, 6))
     floors, units = labels.new_tensor([FLOORS, UNITS])
@@ -134,7 +147,7 @@ def _truth(squares: Tensor, brain: Tensor, labels: Tensor) -> Tensor:
 
 
 def _coarsened(volumes: list[Tensor], voxel_mm: float, random: np.random.Generator) -> list[Tensor]:
-    """As a scan with larger voxels is seen at 1 mm. Some were made by skipping or merging voxels."""
+    """As a scan with larger voxels is seen at 1 mm. Some come of skipping or merging voxels."""
     shape, way = volumes[0].shape, random.random()
     small = [round(side / voxel_mm) for side in shape]
     return [

@@ -1,4 +1,4 @@
-"""What the shipped networks' objectives share: a stream of whole simulated scans, and crops of them.
+"""What the shipped networks' objectives share: a stream of simulated scans, and crops of them.
 
 A scan costs more than a step, so each is kept for a while and cropped many times.
 """
@@ -40,10 +40,9 @@ class Draw(NamedTuple):
 
 
 class Lesson(Objective):
-    """A new scan is drawn at every `reuse`-th step. `coarse_share` of them are of 2 mm heads."""
+    """A new scan is drawn at every `reuse`-th step."""
 
     corrupts_its_own = True
-    coarse_share = 0.0
 
     def __init__(self, network: torch.nn.Module, reuse: float) -> None:
         super().__init__(network)
@@ -65,7 +64,7 @@ class Lesson(Objective):
 
 
 class Stream:
-    """Takes the place of `mrmend.training.loader.Loader`. Batch n depends on the seed and n alone."""
+    """Stands in for `mrmend.training.loader.Loader`. Batch n depends on the seed and n alone."""
 
     def __init__(
         self, lesson: Lesson, recipe: Recipe, scans: list[Record], device: torch.device

@@ -36,12 +36,19 @@ _AXIS_ERROR = 0.007  # The spread of the slope of an axis that was estimated.
 _OUTSIDE = 0.04  # The weight of a voxel outside the brain.
 
 
-def straight_protocol(random: np.random.Generator) -> tuple[Record, list[int]]:
-    """A protocol whose slab is not oblique, and its grid. Resampling is what tilts it."""
+def block_of(head: Head, random: np.random.Generator) -> tuple[Record, list[int], list[float]]:
+    """A protocol whose slab is not oblique, its grid, and its centre. Resampling is what tilts it.
+
+    Artifacts spread along the phase-encoding axis alone. So on a CPU, a few slices do for a head.
+    """
     protocol = draw_protocol(random)
+    axis, centre = protocol["axis"], [0.0, 8.0, -8.0]
     shape = [176, int(random.choice([224, 240, 256, 256])), 176]
-    shape = shape if protocol["axis"] else [int(random.choice([176, 192, 224])), 224, 176]
-    return protocol | {"direction": np.eye(3)[protocol["axis"]].tolist()}, shape
+    shape = shape if axis else [int(random.choice([176, 192, 224])), 224, 176]
+    if head.volume.is_cpu:
+        shape[1 - axis], shape[2] = _CROP[0], 144
+        centre[1 - axis], centre[2] = random.uniform(-45, 45), 0
+    return protocol | {"direction": np.eye(3)[axis].tolist()}, shape, centre
 
 
 def geometry_of(records: list[Record]) -> list[Record]:
@@ -55,8 +62,8 @@ class MotionRepair(Lesson):
     network: Cascade
 
     def draw(self, pick: Callable[[float], Head], random: np.random.Generator) -> Draw:
-        protocol, shape = straight_protocol(random)
-        head, brain = varied(pick(0.0), random, shape, centre=(0, 8, -8))
+        protocol, shape, centre = block_of(source := pick(0.0), random)
+        head, brain = varied(source, random, shape, centre=centre)
         motion = {"degrees": [0.8, 9.0], "restlessness": [1.0, 6.0]}
         chances = NUISANCES | {"motion": 0.95}
         records = faults(random, protocol, chances, noise={"std": [0.004, 0.05]}, motion=motion)
@@ -73,7 +80,7 @@ class MotionRepair(Lesson):
         stack[:2] /= brightness(stack[0], stack[2])
         sides = (stack.shape[1], LENGTH, stack.shape[3])
         stack = window(stack, (0, (stack.shape[2] - LENGTH) // 2, 0), sides)
-        return Draw(stack, (56 if axis else 72, 8, 40))
+        return Draw(stack, (min(56 if axis else 72, (shape[1 - axis] - _CROP[0]) // 2), 8, 40))
 
     def batch(self, draws: list[Draw], random: np.random.Generator) -> Tensor:
         crops = []

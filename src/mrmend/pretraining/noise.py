@@ -31,7 +31,7 @@ _MEANS = 2.0  # The extra weight of errors in local means, which are a small les
 
 
 class Denoising(Lesson):
-    """The target is the head with its own noise, so that a result is no smoother than a good scan."""
+    """The target keeps the head's own noise, so that a result is no smoother than a good scan."""
 
     network: Denoiser
 

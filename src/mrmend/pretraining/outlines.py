@@ -11,27 +11,27 @@ from mrmend.core.shears import along
 from mrmend.mend.training.augmentation import contrast
 from mrmend.pretraining.heads import Head
 from mrmend.pretraining.variety import field, looks, places, sampled
-from mrmend.quality.networks import OUTLINE_MM, OUTLINE_SIDE
+from mrmend.quality.thumbnail import SIDE, VOXEL_MM
 
-_SPACING = (OUTLINE_MM,) * 3
+_SPACING = (VOXEL_MM,) * 3
 _BRAIN_MM = (68, 86, 66)  # From a typical brain's centre to its ends.
 
 
 def outlined(head: Head, random: np.random.Generator) -> Tensor:
     """`[4, 64, 64, 64]`: a cube, and the true `mrmend.quality.networks.OUTLINES`."""
     centre = random.normal([0, 5, -15], [5, 9, 15])
-    grid = places(head, random, [OUTLINE_SIDE] * 3, OUTLINE_MM, centre.tolist(), freedom=1.7)
+    grid = places(head, random, [SIDE] * 3, VOXEL_MM, centre.tolist(), freedom=1.7)
     cube, brain = sampled(head.coarse, grid)
-    cube = looks(cube, brain, random, OUTLINE_MM)
+    cube = looks(cube, brain, random, VOXEL_MM)
     if random.random() < 0.25:  # Other sequences: the brain's contrast says nothing of the scalp's.
         cube = torch.lerp(cube, contrast(0.7 * cube, random, inverted=0.7) / 0.7, brain)
-    line = (torch.arange(OUTLINE_SIDE, device=cube.device) - (OUTLINE_SIDE - 1) / 2) * OUTLINE_MM
+    line = (torch.arange(SIDE, device=cube.device) - (SIDE - 1) / 2) * VOXEL_MM
     x, y, z = (along(line, axis) + float(centre[axis]) for axis in range(3))
     folded, kept = torch.zeros_like(cube), torch.ones_like(cube)
     if random.random() < 0.35:
         cube, folded, kept = _wrapped(cube, random)
     if random.random() < 0.12:  # A ghost is no wrap.
-        shift = OUTLINE_SIDE // int(random.integers(2, 9)) * int(random.choice([-1, 1]))
+        shift = SIDE // int(random.integers(2, 9)) * int(random.choice([-1, 1]))
         cube = cube + cube.roll(shift, int(random.integers(3))) * random.uniform(0, 0.25)
     cube = torch.hypot(cube, box(torch.rand_like(cube)) * 0.5 * random.random() ** 3)
     if random.random() < 0.3:
@@ -46,7 +46,7 @@ def outlined(head: Head, random: np.random.Generator) -> Tensor:
             )
             depth = x * normal[0] + y * normal[1] + z * normal[2]
             edge = _BRAIN_MM[axis] + random.uniform(-35, 20)
-            kept = kept * ((edge - depth) / OUTLINE_MM).clamp_(0, 1)
+            kept = kept * ((edge - depth) / VOXEL_MM).clamp_(0, 1)
     return torch.stack([cube * kept, brain * kept, brain * (1 - kept), folded * kept])
 
 

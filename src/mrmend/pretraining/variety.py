@@ -62,7 +62,7 @@ def blobs(like: Tensor, grain: float) -> Tensor:
 
 
 def looks(volume: Tensor, brain: Tensor, random: np.random.Generator, voxel_mm: float) -> Tensor:
-    """Another contrast, scalp and shading; and lesions, a stroke, or vessels that an agent fills."""
+    """Another contrast, scalp and shading; and lesions, a stroke, or a contrast agent."""
     soft = box(brain)
     if random.random() < 0.75:
         volume = contrast(0.7 * volume, random, inverted=0.15) / 0.7

@@ -1,12 +1,11 @@
-"""The two networks of `mrmend check`. Their constants were set by hand, and the weights need them."""
+"""The two networks of `mrmend check`. The constants were set by hand. Weights need them."""
 
 import torch
 from torch import Tensor, nn
 
-from mrmend.core.filters import box, pool
+from mrmend.core.filters import box, pool, spread
 from mrmend.networks.cells import MULTIPLE, CellUNet
 
-OUTLINE_MM, OUTLINE_SIDE = 4.0, 64
 OUTLINES = ("brain", "missing", "folded")
 # What the inspector estimates, each as log(hypot(value, floor) / unit): two RMS errors as shares of
 # bright brain tissue; then, for each axis, a blur's σ and the slices' thickness, in mm.
@@ -22,7 +21,7 @@ _ERROR_UNIT = 0.03
 
 
 class Outliner(nn.Module):
-    """Finds, in a whole head, the brain, the brain that was cut off, and tissue that has wrapped."""
+    """Finds a head's brain, the brain that was cut off, and tissue that has wrapped."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -40,7 +39,7 @@ class Inspector(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.body = CellUNet(2, 1, (24, 48, 64), depth=2)
+        self.body = CellUNet(3, 1, (24, 48, 64), depth=2)
         self.local = nn.Conv3d(64, 2, 1)
         self.evidence = nn.Sequential(nn.Conv3d(64, 128, 1), nn.ReLU())
         self.verdict = nn.Sequential(nn.Linear(128, 128), nn.SiLU(), nn.Linear(128, len(UNITS)))
@@ -48,7 +47,10 @@ class Inspector(nn.Module):
     def forward(self, volumes: Tensor, brains: Tensor) -> tuple[Tensor, list[Tensor]]:
         """From `[batch, x, y, z]` and its masks, to `ESTIMATES` `[batch, 8]` and the features."""
         detail = (volumes - box(volumes)).mul_(20).asinh_()
-        levels = self.body.encode(torch.stack([2 * volumes, detail], 1).mul_(brains[:, None]))
+        around = spread(box(pool(volumes * brains, [2] * 3), 2), volumes.shape[1:])
+        around /= spread(box(pool(brains, [2] * 3), 2), volumes.shape[1:]).add_(1e-3)
+        inputs = torch.stack([volumes, detail, (volumes - around).mul_(15).asinh_()], 1)
+        levels = self.body.encode(inputs.mul_(brains[:, None]))
         weights = pool(brains, [MULTIPLE] * 3)[:, None].square()
         evidence = (self.evidence(levels[-1]) * weights).sum((2, 3, 4))
         with torch.autocast(volumes.device.type, enabled=False):

@@ -5,12 +5,33 @@ import sys
 
 import torch
 
+from mrmend.core.errors import MrmendError
 from mrmend.runtime.host import processor
 
 
 def best_device(index: int = 0) -> torch.device:
     """The GPU of this number if torch can use one, and otherwise the CPU."""
     return torch.device(f"cuda:{index}" if torch.cuda.is_available() else "cpu")
+
+
+def choose_device(name: str | torch.device | None) -> torch.device:
+    """The device that a user names, such as `cpu` or `cuda:1`; for None or `auto`, the best."""
+    if name in (None, "auto"):
+        return best_device()
+    try:
+        device = torch.device(name or "")
+        torch.zeros(1, device=device)
+    except (RuntimeError, AssertionError) as error:
+        raise MrmendError(
+            f"Cannot use the device '{name}': {str(error).splitlines()[0]}"
+        ) from error
+    return device
+
+
+def reduced_precision(device: torch.device) -> torch.autocast:
+    """A context in which networks run in `half_precision`, if there is one."""
+    half = half_precision(device)
+    return torch.autocast(device.type, half, enabled=half is not None)
 
 
 def half_precision(device: torch.device) -> torch.dtype | None:

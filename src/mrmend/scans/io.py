@@ -42,7 +42,8 @@ _GRID_FIELDS = (
     *("sform_code", "srow_x", "srow_y", "srow_z", "dim_info"),
     *("slice_code", "slice_start", "slice_end", "slice_duration"),
 )
-REPAIRED = "repaired by mrmend"  # The one `description` that is written.
+# The one `description` that is written. It tells a repaired scan, and the motion that it had.
+REPAIRED = re.compile(r"repaired by mrmend(?:; motion was (?P<motion>\d\.\d+))?")
 _DAMAGE: tuple[Any, ...] = (
     ImageFileError,
     HeaderDataError,
@@ -80,13 +81,17 @@ def read_volume(path: StrPath) -> Volume:
 
 def read_scan(path: StrPath, name: str | None = None) -> Volume:
     """Read a user's scan. Non-finite voxels become background, and a blank image is refused."""
-    scan = read_volume(path)
+    return usable(read_volume(path), name or str(path))
+
+
+def usable(scan: Volume, name: str) -> Volume:
+    """What `read_scan` does to a volume, in place. `name` is for messages."""
     finite = np.isfinite(scan.voxels)
     if not finite.any():
         raise UnusableScanError("every voxel is NaN or infinite")
     if not finite.all():
         count = finite.size - np.count_nonzero(finite)
-        logger.warning("%s: %d NaN or infinite voxels are background now", name or path, count)
+        logger.warning("%s: %d NaN or infinite voxels are background now", name, count)
         scan.voxels[~finite] = np.percentile(scan.voxels[finite], 2, method="lower")
     if scan.voxels.min() == scan.voxels.max():
         value = scan.voxels.flat[0]
@@ -94,23 +99,35 @@ def read_scan(path: StrPath, name: str | None = None) -> Volume:
     return scan
 
 
-def write_volume(path: StrPath, volume: Volume) -> None:
-    """Write NIfTI-1 atomically, under a header that holds the grid and nothing personal."""
+def write_volume(path: StrPath, volume: Volume, int16: bool = False) -> None:
+    """Write NIfTI-1 atomically, under a header that holds the grid and nothing personal.
+
+    With `int16`, voxels become 16-bit integers, with a scale factor unless they fit as they are.
+    """
     voxels = volume.voxels.astype(np.uint8) if volume.voxels.dtype == bool else volume.voxels
+    slope = _int16_slope(voxels) if int16 else None
+    voxels = (voxels / slope).round().astype(np.int16) if slope else voxels
     image = nibabel.Nifti1Image(contiguous(voxels.T).T, None)
+    image.header.set_slope_inter(slope, slope and 0)
     for name, value in volume.header.items():
         image.header[name] = value
     if not volume.header:
         image.header.set_qform(volume.affine, code="scanner")
         image.header.set_sform(volume.affine, code="scanner")
         image.header.set_xyzt_units("mm")
-    image.header["descrip"] = REPAIRED if volume.description == REPAIRED else ""
+    image.header["descrip"] = volume.description if REPAIRED.fullmatch(volume.description) else ""
     with atomic(path) as partial, partial.open("wb") as file:
         if _is_packed(partial):  # With no name or time inside, equal volumes give equal files.
             with igzip.IGzipFile("", "wb", 1, file, mtime=0) as packed:
                 image.to_stream(packed)
         else:
             image.to_stream(file)
+
+
+def _int16_slope(voxels: np.ndarray) -> float:
+    largest, most = float(np.abs(voxels).max()), np.iinfo(np.int16).max
+    exact = largest <= most and np.array_equal(voxels, voxels.round())
+    return 1.0 if exact else float(np.float32(largest / (most - 1)))
 
 
 def check_output(output: Path, source: Path) -> None:

@@ -10,6 +10,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+from mrmend.artifacts.settings import SCANNER_REVISION
 from mrmend.cohorts.inventory import take_inventory
 from mrmend.core.cache import stamps_of
 from mrmend.core.errors import MrmendError
@@ -24,7 +25,7 @@ from mrmend.study.settings import with_paths
 from mrmend.study.stages import REVISIONS, STAGES, Run
 
 OWN_FOLDERS = ("work", "results", "demo/work", "demo/results")
-CORRECTED = "results/corrected"
+CHECKED, CORRECTED = "results/checked", "results/corrected"
 _SCANS_A_SHARD, _MOST_SHARDS = 100, 32  # Set by hand, so that a job outlasts its start-up.
 _IXI_SCANS = 581  # The T1 scans in IXI's tar file.
 SELECTION_KEYS = (
@@ -58,6 +59,7 @@ class Study:
         self.models = models_of(settings)
         self.resolutions: list[int] = settings["resolutions"]
         self.selection = {key: settings[key] for key in SELECTION_KEYS}
+        self.simulator = [] if settings["style"] == "torchio" else [SCANNER_REVISION]
         self.prunes: bool = settings["keep"] == "figures"
         # Stores of equivalent code, and of other code whose weights are kept: see `upgrades`.
         self.earlier_stores: dict[tuple[str, int], list[str]] = {}
@@ -104,7 +106,7 @@ class Study:
         return digest(REVISIONS["conform"], size)
 
     def corrupt_key(self, size: int) -> str:
-        settings = (self.settings["seed"], self.settings["artifacts"])
+        settings = (self.settings["seed"], self.settings["artifacts"], *self.simulator)
         return digest(REVISIONS["corrupt"], self.conform_key(size), settings)
 
     def train_key(self, model: str, size: int, repeat: int) -> str:
@@ -142,7 +144,7 @@ class Study:
         return f"{self.work}/corrupted-{size}-{self.corrupt_key(size)}"
 
     def model_store(self, model: str, size: int) -> str:
-        code = (self.models[model].revisions.training, self.models[model].source)
+        code = (self.models[model].revisions.training, self.models[model].source, *self.simulator)
         return f"{self.work}/models/{model}-{size}-v{digest(self.conform_key(size), code)}"
 
     def model_stores(self, model: str, size: int) -> list[str]:
@@ -175,9 +177,9 @@ class Study:
         pattern = self.manifest(stage, *run)
         return [pattern.replace("{shard}", str(shard)) for shard in range(self.shards)]
 
-    def corrected(self) -> list[str]:
-        """The manifests of `snakemake correct`. Like its volumes, they are of the last settings."""
-        return [f"{CORRECTED}/.shards/{shard}.json" for shard in range(self.shards)]
+    def shards_of(self, folder: str) -> list[str]:
+        """The manifests of `check` or `correct`. Like results, they are of the last settings."""
+        return [f"{folder}/.shards/{shard}.json" for shard in range(self.shards)]
 
     def trained_mend(self) -> str:
         """The manifest of the Mend that the shipped weights start from."""

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from mrmend.core.files import read_json
-from mrmend.study.layout import Study
+from mrmend.study.layout import CHECKED, CORRECTED, Study
 from mrmend.study.stages import STAGES
 
 _FILE_KEYS = ("path", "clean", "head", "volume", "weights", "mask", "clean_mask", "floor_mask")
@@ -51,6 +51,7 @@ def _pruned(study: Study) -> Iterator[str]:
 
 
 def _on_disk(study: Study) -> Iterator[Path]:
-    yield from map(Path, [*study.downloaded(), f"{study.jobs}/cohort.json", *study.corrected()])
+    shards = [*study.shards_of(CHECKED), *study.shards_of(CORRECTED)]
+    yield from map(Path, [*study.downloaded(), f"{study.jobs}/cohort.json", *shards])
     for stage in ("convert", "kspace", *(s.name for s in STAGES.values() if s.lists_files)):
         yield from Path(study.jobs, stage).glob("[!.]*.json")

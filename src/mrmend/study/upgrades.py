@@ -60,7 +60,7 @@ def _is_equivalent(study: Study, name: str, size: int, store: Path) -> bool:
     model, conformed = study.models[name], digest(1, size)
     if not _RELEASED_NAME.fullmatch(store.name):
         return False
-    if model.revisions.training != 1 or study.conform_key(size) != conformed:
+    if model.revisions.training != 1 or study.simulator or study.conform_key(size) != conformed:
         return False
     return model.is_built_in or store.name.endswith(
         digest(1, conformed, released_digest(model.network))

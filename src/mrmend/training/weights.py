@@ -4,8 +4,11 @@ import json
 import os
 import re
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
+from typing import Any
 
+import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
@@ -93,3 +96,9 @@ def load_network(path: StrPath, own_class: str | None = None) -> nn.Module:
     except RuntimeError as error:
         raise MrmendError(f"The weights in '{path}' do not fit today's '{name}'.") from error
     return network.eval()
+
+
+@cache
+def load_pretrained(path: Path, device: torch.device) -> Any:
+    """One of the networks that come with mrmend, on that device. It is loaded once."""
+    return load_network(path).requires_grad_(False).to(device)

@@ -15,7 +15,7 @@ from mrmend.core.shears import along
 
 def draw_zeroed_air(random: np.random.Generator, level: list[float]) -> Record:
     """The intensity below which the surroundings of a voxel count as air."""
-    return {"level": random.uniform(*level)}
+    return {"level": random.uniform(level[0], level[1])}
 
 
 def apply_zeroed_air(volume: Tensor, scene: Scene, level: float) -> Tensor:
@@ -25,7 +25,7 @@ def apply_zeroed_air(volume: Tensor, scene: Scene, level: float) -> Tensor:
 
 def draw_defacing(random: np.random.Generator, depth: list[float]) -> Record:
     """The cut's slope, and its distance in mm from the head's upper front corner."""
-    return {"depth": random.uniform(*depth), "slope": random.uniform(0.5, 1.5)}
+    return {"depth": random.uniform(depth[0], depth[1]), "slope": random.uniform(0.5, 1.5)}
 
 
 def apply_defacing(volume: Tensor, scene: Scene, depth: float, slope: float) -> Tensor:
@@ -42,7 +42,7 @@ def apply_defacing(volume: Tensor, scene: Scene, depth: float, slope: float) -> 
 
 def draw_stripping(random: np.random.Generator, level: list[float]) -> Record:
     """A low level makes the mask generous by a few voxels, and a high one makes it tight."""
-    return {"level": random.uniform(*level)}
+    return {"level": random.uniform(level[0], level[1])}
 
 
 def apply_stripping(volume: Tensor, scene: Scene, level: float) -> Tensor:

@@ -99,7 +99,7 @@ def apply_zipper(
 
 def draw_wrap(random: np.random.Generator, millimetres: list[float]) -> Record:
     """How much of the head lies beyond each end of the field of view. Less than 0 is room."""
-    beyond = [random.uniform(*millimetres), random.uniform(-15, 15)]
+    beyond = [random.uniform(millimetres[0], millimetres[1]), random.uniform(-15, 15)]
     return {"beyond": beyond[::-1] if random.random() < 0.7 else beyond}
 
 
@@ -119,7 +119,7 @@ def apply_wrap(image: Tensor, scene: Scene, beyond: list[float]) -> Tensor:
 
 def draw_partial_fourier(random: np.random.Generator, share: list[float]) -> Record:
     """The share of the planes that is measured."""
-    return {"share": random.uniform(*share)}
+    return {"share": random.uniform(share[0], share[1])}
 
 
 def apply_partial_fourier(image: Tensor, scene: Scene, share: float) -> Tensor:
@@ -131,7 +131,7 @@ def apply_partial_fourier(image: Tensor, scene: Scene, share: float) -> Tensor:
 def draw_interpolation(random: np.random.Generator, share: list[float]) -> Record:
     """For each axis, the share of its frequencies that is measured. One axis may have them all."""
     return {
-        "shares": np.where(np.arange(3) == random.integers(4), 1, random.uniform(*share)).tolist()
+        "shares": np.where(np.arange(3) == random.integers(4), 1, random.uniform(share[0], share[1])).tolist()
     }
 
 

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from mrmend.artifacts.bias import exponents
 from mrmend.core.filters import pool
 from mrmend.mend.networks.backbone import Backbone
-from mrmend.mend.thumbnail import SIDE
+from mrmend.quality.thumbnail import SIDE
 
 ORDER, _CELL = 3, 4  # The polynomial's degree, as TorchIO's; a cell's side in voxels.
 _CELLS = SIDE // _CELL

@@ -52,7 +52,7 @@ class PlaneJudge(nn.Module):
 
 
 class Cascade(nn.Module):
-    """`stages` U-Nets of these `widths`. `fitting` is the number of steps of each fit between two."""
+    """`stages` U-Nets of these `widths`. `fitting` counts the steps of each fit between two."""
 
     def __init__(self, stages: int, widths: Sequence[int], fitting: int, depth: int = 1) -> None:
         super().__init__()
@@ -70,6 +70,7 @@ class Cascade(nn.Module):
         inputs, error = [2 * volumes, (volumes - box(volumes)) * 8], volumes.new_zeros(())
         errors, powers, features = [], [], None
         for stage, judge in zip(self.stages, [*self.judges, None], strict=True):
+            assert isinstance(stage, CellUNet)
             output, features = stage.decode(stage.encode(torch.stack(inputs, 1), features))
             errors.append(error := error + UNIT * output[:, 0])
             if judge is None:

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from mrmend.core.filters import box, steps_of
 from mrmend.core.geometry import Spacing
-from mrmend.mend.thumbnail import Thumbnail
+from mrmend.quality.thumbnail import Thumbnail
 
 # Radii; the brain's centre above the head's; bins a shell.
 _SHELLS_MM, _LIFT_MM, _BINS = (0, 35, 52, 66), 25.0, 10

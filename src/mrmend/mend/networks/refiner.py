@@ -3,7 +3,6 @@
 The constants were set by hand. Stored weights depend on them.
 """
 
-import itertools
 import math
 from typing import NamedTuple
 
@@ -14,12 +13,12 @@ from torch.nn import functional
 
 from mrmend.core.filters import box
 from mrmend.mend.networks.backbone import Backbone
+from mrmend.networks.tiling import in_tiles
 
 # Gaussian noise; Rician noise; then, along the last axis: missing planes, a missing upper band of
 # k-space, and the ringing of many small moves.
 TASKS = ("noise", "rician", "planes", "band", "ringing")
-TILE_VOXELS = 2**23  # Keeps a tile's activations near 1 GB.
-_HALO, _MULTIPLE, _CONDITION_WIDTH = 32, 8, 32  # Voxels of overlap; a side's divisor; channels.
+_CONDITION_WIDTH = 32
 _VOXELS, _CELLS = "b c (x i) (y j) (z k)", "b x y z (c i j k)"
 _CELL = dict.fromkeys("ijk", 2)
 
@@ -88,30 +87,12 @@ class Refiner(nn.Module):
     def restore(self, volume: Tensor, task: Task, gaps: Tensor | None = None) -> Tensor:
         """Refine a volume of any size, in tiles whose overlap hides their borders."""
         gaps = volume.new_zeros(volume.shape[2]) if gaps is None else gaps
-        result, device = volume.new_empty(volume.shape), self.task_counts.device
-        for tile in tiles(volume.shape):
-            outer, inner, target = zip(*tile, strict=True)
-            piece = volume[outer]
-            padding = [n for side in reversed(piece.shape) for n in (0, -side % _MULTIPLE)]
-            padded = functional.pad(piece[None, None], padding, mode="replicate").to(device)
-            tile_gaps = functional.pad(gaps[outer[2]], padding[:2])[None].to(device)
-            with torch.autocast(device.type, self.precision, enabled=self.precision is not None):
-                result[target] = self(padded, [task], tile_gaps)[0, 0][inner].cpu()
-        return result
+        device = self.task_counts.device
 
+        def refine(tile: Tensor, place: tuple[slice, ...]) -> Tensor:
+            own = gaps[place[2]]
+            own = functional.pad(own, (0, tile.shape[2] - len(own)))
+            return self(tile[None, None].to(device), [task], own[None].to(device))[0, 0]
 
-def tiles(shape: torch.Size) -> list[tuple[tuple[slice, slice, slice], ...]]:
-    """For each tile and axis: what is read, the part of that which is kept, and where it goes."""
-    counts = [1, 1, 1]
-
-    def sides() -> list[float]:
-        return [n / c + _HALO * min(c - 1, 2) for n, c in zip(shape, counts, strict=True)]
-
-    while math.prod(sides()) > TILE_VOXELS:
-        counts[max(range(3), key=lambda axis: shape[axis] / counts[axis])] += 1
-    spans = []
-    for side, count in zip(shape, counts, strict=True):
-        step = math.ceil(side / count / _MULTIPLE) * _MULTIPLE
-        ends = [(max(0, a - _HALO), a, min(side, a + step)) for a in range(0, side, step)]
-        spans.append([(slice(o, b + _HALO), slice(a - o, b - o), slice(a, b)) for o, a, b in ends])
-    return list(itertools.product(*spans))
+        with torch.autocast(device.type, self.precision, enabled=self.precision is not None):
+            return in_tiles(volume, refine)

@@ -12,8 +12,8 @@ from mrmend.core.filters import box
 from mrmend.core.head import intensity_scale
 from mrmend.mend.networks.bias_estimator import ORDER
 from mrmend.mend.stages.base import Case, Repair
-from mrmend.mend.thumbnail import SIDE, Thumbnail
 from mrmend.quality import noise
+from mrmend.quality.thumbnail import SIDE, Thumbnail
 
 _PASSES = 3  # Each estimates what the one before has left.
 _LEFT = 0.2  # Fitted: see `Repair.left`.

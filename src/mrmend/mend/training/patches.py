@@ -81,9 +81,9 @@ class Column:
             before = [str(self.random.choice(["anisotropy", "blur"]))]
             clean, _ = corrupt(clean, self.spacing, self._seed(), before, self.settings, "torchio")
         clean = clean[self.window]
-        noisy, (record,) = corrupt(
-            clean, self.spacing, self._seed(), ["noise"], self.settings, style
-        )
+        (record,) = draw(self._seed(), ["noise"], self.settings, style)
+        record |= {"unevenness": 0.0} if style == "scanner" else {}  # The refiner is told one σ.
+        noisy = replay(clean, self.spacing, [record])
         if self.varied and self.random.random() < 0.1:
             mask = augmentation.tissue(clean, self.random)
             noisy, clean = noisy * mask, clean * mask
@@ -117,7 +117,9 @@ class Column:
         seed, clean = self._seed(), self.clean
         small = {"motion": {**self.settings["motion"], "degrees": [-2, 2], "translation": [-4, 4]}}
         (record,) = draw(seed, ["motion"], small, style)
-        moved = replay(clean, self.spacing, [record | {"axis": 2} if "axis" in record else record])
+        if style == "scanner":
+            record["protocol"] |= {"axis": 2, "direction": [0, 0, 1], "readout": 1}
+        moved = replay(clean, self.spacing, [record])
         moved, clean = moved[self.window], clean[self.window]
         if self.random.random() < 0.15:
             mask = augmentation.tissue(clean, self.random)

@@ -12,8 +12,8 @@ from mrmend.artifacts import bias, gamma
 from mrmend.artifacts.settings import Settings
 from mrmend.core.filters import box
 from mrmend.mend.networks.bias_estimator import ORDER
-from mrmend.mend.thumbnail import SIDE, VOXEL_MM, Thumbnail
 from mrmend.mend.training import augmentation
+from mrmend.quality.thumbnail import SIDE, VOXEL_MM, Thumbnail
 
 
 def shaded_cube(

@@ -19,7 +19,7 @@ from mrmend.core.files import Record, StrPath, read_json, read_manifests
 from mrmend.core.hashing import slug
 from mrmend.core.head import head_mask, intensity_scale
 from mrmend.mend.networks.bias_estimator import ORDER
-from mrmend.mend.thumbnail import SIDE, VOXEL_MM, Thumbnail
+from mrmend.quality.thumbnail import SIDE, VOXEL_MM, Thumbnail
 from mrmend.scans.io import read_volume, write_volume
 from mrmend.scans.reader import files_of, read_input
 from mrmend.scans.volume import Volume

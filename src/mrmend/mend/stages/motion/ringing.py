@@ -1,23 +1,25 @@
 """Many small moves, or any motion that cannot be solved. The refiner damps its ringing.
 
-It shows as ghosts in the air, in line with the head. Where the air is masked, a network decides.
+In a user's scan, `mrmend check`'s detector finds it. In a cube of the comparison, where a model may
+know only what it was trained on, it shows as ghosts in the air, or else Mend's own network decides.
 
 `mrmend.mend.stages.base` says where the constants come from.
 """
 
 from torch import Tensor
 
+from mrmend.core.geometry import centred_affine
 from mrmend.mend.networks.refiner import Task
 from mrmend.mend.stages.base import Case, Repair
 from mrmend.mend.stages.motion import sudden
+from mrmend.quality.exam import Exam
 from mrmend.quality.ghosts import ghosts_in_air
+from mrmend.quality.reasons import REASONS, finding
+from mrmend.scans.volume import Volume
 
 # An amplitude; and, fitted, the head's error over it.
 _FAINTEST_GHOSTS, _HEAD_OVER_AIR = 0.012, 2.8
 _SURE = 2.0  # The mean logit above which a scan counts as moved.
-# A user's scan needs more. Of 14 still scans from other scanners, a soft one has a logit of 2.0 and
-# an interpolated one ghosts of 0.017; 24 training heads with simulated motion have 3.5 or more.
-_NATIVE_SURE, _NATIVE_GHOSTS = 3.2, 0.03
 _LEFT = 0.9  # Fitted: see `Repair.left`.
 
 
@@ -27,17 +29,19 @@ def repair(volume: Tensor, case: Case) -> Repair | None:
     if not refiner.is_trained_for("ringing"):
         return None
     (_, (second, _), (ghosts, axis)) = sorted(ghosts_in_air(volume, case.spacing))
-    if ghosts > max(_FAINTEST_GHOSTS, 2 * second) and (
-        not case.native
-        or ghosts > _NATIVE_GHOSTS
-        or detector.examine(volume.movedim(axis, 2))[0] > _SURE
-    ):
+    if case.native:
+        exam = Exam.of(Volume(volume.numpy(), centred_affine(volume.shape, case.spacing)))
+        share = finding(exam, "motion")[0] or 0
+        if share < REASONS["motion"].doubtful:
+            return None
+        axis, error, evidence = exam.ringing["axis"], share * exam.scale, {}
+    elif ghosts > max(_FAINTEST_GHOSTS, 2 * second):
         error, evidence = _HEAD_OVER_AIR * ghosts, {"ghosts_in_air": ghosts}
     elif (moved := sudden.evident_axis(volume, case.spacing)) is not None:
         axis, error, evidence = moved, detector.examine(volume.movedim(moved, 2))[1], {}
     else:
         logit, error, axis = max((*detector.examine(volume.movedim(a, 2)), a) for a in range(3))
-        if logit < (_NATIVE_SURE if case.native else _SURE):
+        if logit < _SURE:
             return None
         evidence = {"logit": logit}
     task = Task("ringing", error, case.spacing[axis])

@@ -1,0 +1,55 @@
+"""The shipped networks' training, for a few steps on synthetic heads."""
+
+import numpy as np
+import pytest
+import torch
+from typer.testing import CliRunner
+
+from mrmend.mend.networks.cascade import LENGTH, Cascade
+from mrmend.pretraining.__main__ import app
+from mrmend.pretraining.detection import Detection
+from mrmend.pretraining.heads import Head, heads_in, prepare
+from mrmend.pretraining.motion import MotionRepair
+from mrmend.quality.networks import Detectors
+from mrmend.scans.io import write_volume
+from mrmend.scans.phantom import phantom
+from mrmend.training.weights import load_network, read_tensors
+
+pytestmark = pytest.mark.xdist_group("pretraining")
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    root = tmp_path_factory.mktemp("pretraining")
+    for seed in range(2):
+        write_volume(root / f"head{seed}.nii", phantom(seed, voxel_mm=3)[0])
+        prepare(root / f"head{seed}.nii", root / "heads")
+    return root / "heads"
+
+
+def test_a_run_writes_weights_that_say_what_they_were_trained_on(folder, tmp_path):
+    output = tmp_path / "denoiser.safetensors"
+    options = ["--minutes", "0.01", "--hold-out", "head1", "--sizes", '{"widths": [4, 4, 4]}']
+    done = CliRunner().invoke(app, ["train", "denoiser", str(folder), "-o", str(output), *options])
+    assert done.exit_code == 0, done.output
+    (training,) = read_tensors(output, "weights")[1]["training"]
+    assert (training["heads"], training["steps"] > 0) == (["head0"], True)
+    assert load_network(output)(torch.rand(1, 8, 8, 8)).shape == (1, 8, 8, 8)
+
+
+@pytest.mark.parametrize("make", [lambda: Detection(Detectors(), 1), lambda: MotionRepair(Cascade(2, (4, 4, 4), 2), 1)])
+def test_a_lesson_reaches_every_weight(folder, make):
+    head, random, lesson = Head.read(heads_in(folder)[0], torch.device("cpu")), np.random.default_rng(1), make()
+    with torch.no_grad():
+        batch = lesson.batch([lesson.draw(lambda _: head, random)], random)
+    lesson(batch)[0].value.backward()
+    assert all(weight.grad.isfinite().all() and weight.grad.any() for weight in lesson.parameters())
+
+
+def test_the_fit_carries_a_spoiled_band_from_where_it_is_sure_into_where_it_is_not():
+    places = torch.arange(LENGTH)
+    wave = torch.cos(2 * np.pi * 20 * places / LENGTH + 1).view(1, 1, -1, 1)
+    sure = (places < LENGTH // 2).float().view(wave.shape)
+    spoiled = torch.where(torch.arange(LENGTH // 2 + 1) == 20, 20.0, -20.0).view(wave.shape[:2] + (-1, 1))
+    fitted = Cascade(1, (4, 4), fitting=4)._fit(wave * sure, sure, spoiled)
+    torch.testing.assert_close(fitted, wave * 18 / 19, atol=1e-3, rtol=0)  # 36 × ½ against a prior of 1.
