@@ -39,9 +39,9 @@ format: .venv/installed
 	$(BIN)/ruff format .
 	$(BIN)/snakefmt Snakefile workflow
 
-# TORCH, such as torch==2.13.0, picks a build of PyTorch other than pip's newest.
+# TORCH, such as torch==2.10.0, picks a build of PyTorch other than pip's newest.
 .venv/installed: pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "mrmend needs Python 3.11 or later")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "mrmend needs Python 3.14 or later")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet $(TORCH) --editable ".[test,lint]"
 	$(BIN)/pip install --quiet --no-deps --upgrade --target .venv/mriqc mriqc==24.0.2

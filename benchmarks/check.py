@@ -100,22 +100,16 @@ def summarise(table) -> None:
         table[table.kind == "fault"],
         table[table.case == "motion"],
     )
-    print(
-        f"{table['head'].nunique()} heads. Still scans accused: {still.accused.sum()} of {len(still)}"
-    )
+    print(f"{table['head'].nunique()} heads. Stills accused: {still.accused.sum()} of {len(still)}")
     print(still[still.accused][["head", "case", "verdict", "reasons"]].to_string(index=False))
     print(f"Faults named: {faults.named.sum()} of {len(faults)}")
     print(faults.groupby("case")[["named", "called_motion"]].agg(["sum", "count"]))
-    print(
-        f"{len(moved)} moves: Spearman {stats.spearmanr(moved.motion, moved.error)[0]:.3f}"
-    )
+    print(f"{len(moved)} moves: Spearman {stats.spearmanr(moved.motion, moved.error)[0]:.3f}")
     print(
         "Score over true error:",
         (moved.motion / moved.error).quantile([0.1, 0.5, 0.9]).round(2).tolist(),
     )
-    print(
-        "Degrees off:", moved["degrees off"].quantile([0.5, 0.75, 0.9]).round(2).tolist()
-    )
+    print("Degrees off:", moved["degrees off"].quantile([0.5, 0.75, 0.9]).round(2).tolist())
     noisy = table[table.case == "noise"]
     print(
         "Noise over the added σ:",

@@ -2,9 +2,9 @@
 channels:
   - conda-forge
 dependencies:
-  - python=3.12
+  - python=3.14
   - pip
-  - pytorch-cpu=2.13.0
+  - pytorch-cpu=2.10.0
   - pip:
       - dcm2niix==1.0.20260724
       - einops==0.8.2
@@ -16,9 +16,9 @@ dependencies:
       - matplotlib==3.11.2
       - monai==1.6.2
       - nibabel==5.5.0
-      - nipype==1.11.0
+      - nipype==1.12.0
       - numba==0.68.1
-      - numpy==2.4.6
+      - numpy==2.5.5
       - pandas==3.1.2
       - pillow==13.1.0
       - pydicom==3.0.2
@@ -26,10 +26,10 @@ dependencies:
       - rich==15.0.0
       - safetensors==0.8.0
       - scikit-image==0.26.0
-      - scipy==1.17.1
+      - scipy==1.18.1
       - seaborn==0.13.2
       - sigpy==0.1.27
       - simpleitk==2.6.0
       - snakemake==9.27.2
       - torchio==1.2.1
-      - typer==0.36.0
+      - typer==0.37.1

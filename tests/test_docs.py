@@ -7,7 +7,8 @@ import re
 from mrmend.core.config import PIPELINE
 
 PUBLIC = """correction.check correction.check_scan correction.correct correction.Corrector
-correction.Corrector.__call__ correction.transform.Repair mend.scan.repair_scan mend.scan.load_shipped
+correction.Corrector.__call__ correction.transform.Repair
+mend.scan.repair_scan mend.scan.load_shipped
 mend.pipeline.Mend.repair scans.io.read_scan scans.io.write_volume scans.volume.Volume
 artifacts.corrupt artifacts.replay networks.partition networks.merge training.weights.load_network
 training.objective.Objective core.errors.MrmendError"""

@@ -36,11 +36,24 @@ def test_a_study_gives_a_table_its_dictionary_and_a_page(mrmend, dataset, tmp_pa
     before, out = contents(dataset), tmp_path / "out"
     assert mrmend("check", dataset, "-o", out)[0] == 0
     first, *others = rows = read_tsv(out / "quality.tsv")
-    assert list(first)[: 5 + len(NUMBERS)] == ["scan", "subject", "session", "verdict", "reasons", *NUMBERS]
+    assert list(first)[: 5 + len(NUMBERS)] == [
+        "scan",
+        "subject",
+        "session",
+        "verdict",
+        "reasons",
+        *NUMBERS,
+    ]
     assert list(json.loads((out / "quality.json").read_text())) == list(first)
-    assert [first[key] for key in ("subject", "session", "best_run")] == ["sub-01", "ses-a", "false"]
+    assert [first[key] for key in ("subject", "session", "best_run")] == [
+        "sub-01",
+        "ses-a",
+        "false",
+    ]
     assert ("noise" in first["reasons"].split("+"), first["scanner"]) == (True, "Acme 3 T")
-    assert [(row["verdict"], row["reasons"], row["best_run"]) for row in others] == [("good", "n/a", "true")] * 2
+    assert [(row["verdict"], row["reasons"], row["best_run"]) for row in others] == [
+        ("good", "n/a", "true")
+    ] * 2
     assert all(row[name] == "n/a" or float(row[name]) >= 0 for row in rows for name in NUMBERS)
     assert str(tmp_path) not in (out / "quality.html").read_text()
     assert contents(dataset) == before
@@ -58,8 +71,11 @@ def test_each_run_adds_its_participants_and_drops_what_has_changed(dataset, tmp_
 
 
 def test_ratings_are_read_back_and_choose_the_best_run(dataset, tmp_path, store, clean):
-    noisy, good = (r for r in check(dataset, out := tmp_path / "out") if r["subject"] == "sub-01")
-    lines = [f"{r['scan']}\t{word}\tid:{r['content']}" for r, word in ((noisy, "good"), (good, "bad"))]
+    out = tmp_path / "out"
+    noisy, good = (r for r in check(dataset, out) if r["subject"] == "sub-01")
+    lines = [
+        f"{r['scan']}\t{word}\tid:{r['content']}" for r, word in ((noisy, "good"), (good, "bad"))
+    ]
     (out / "ratings.tsv").write_text("\n".join(["scan\trating\tcontent", *lines]))
     check(dataset, out)
     rows = {row["scan"]: row for row in read_tsv(out / "quality.tsv")}
@@ -85,7 +101,10 @@ def test_bad_files_fail_alone_and_the_users_files_stay(mrmend, tmp_path, store, 
         "'=a <b>.nii.gz": "good",
         "series": "good",
     }
-    assert ("truncated" in rows["cut.nii.gz"]["problem"], rows["cut.nii.gz"]["noise"]) == (True, "n/a")
+    assert ("truncated" in rows["cut.nii.gz"]["problem"], rows["cut.nii.gz"]["noise"]) == (
+        True,
+        "n/a",
+    )
     assert (out / "quality.tsv").read_text() == "mine"
     assert b"SURNAME" not in b"".join(contents(out).values())
 
@@ -103,17 +122,23 @@ def test_mistakes_get_a_message(mrmend, tmp_path, store, clean):
         ((scan, out), "participant"),
     ]:
         status, printed = mrmend("check", *arguments)
-        assert (status > 0, cause in printed, "Traceback" in printed) == (True, True, False), printed
+        assert (status > 0, cause in printed, "Traceback" in printed) == (True, True, False), (
+            printed
+        )
 
 
 def test_the_numbers_do_not_depend_on_scale_or_on_the_order_of_the_axes(noisy):
     image = nibabel.Nifti1Image(noisy.voxels * 1e-4, noisy.affine)
     turned = check_scan(image.as_reoriented([[2, -1], [0, 1], [1, -1]]))
     plain = check_scan(noisy.to_ras().voxels, spacing=noisy.spacing)
-    assert {n: turned[n] for n in NUMBERS} == pytest.approx({n: plain[n] for n in NUMBERS}, rel=0.02, abs=1e-3)
+    assert {n: turned[n] for n in NUMBERS} == pytest.approx(
+        {n: plain[n] for n in NUMBERS}, rel=0.02, abs=1e-3
+    )
 
 
-def test_a_repaired_scan_is_known_by_its_header_and_judged_by_the_motion_that_it_had(tmp_path, store, clean):
+def test_a_repaired_scan_is_known_by_its_header_and_judged_by_the_motion_that_it_had(
+    tmp_path, store, clean
+):
     correct(store(tmp_path / "a.nii", clean), tmp_path / "b.nii")
     (tmp_path / "in").mkdir()
     shutil.move(tmp_path / "b.nii", tmp_path / "in/still.nii")
@@ -139,4 +164,6 @@ def test_outliers_are_marked_among_the_scans_of_their_own_scanner():
     rows += [record(f"b{n}", "B", 0.04 * s, 12 / s) for n, s in enumerate(spread[:9])]
     rows += [record("worse", "A", 0.04, 12), record("better", "B", 0.015, 30)]
     marked = study.compared(rows, {"a0": Rating("bad", "", "")})
-    assert {row["scan"]: row["outliers"] for row in marked if row["outliers"]} == {"worse": ["noise", "snr"]}
+    assert {row["scan"]: row["outliers"] for row in marked if row["outliers"]} == {
+        "worse": ["noise", "snr"]
+    }

@@ -37,7 +37,9 @@ def test_the_field_times_the_result_is_the_scan(tmp_path, store, shaded):
     correct(source, output, save_field=True)
     field = read_volume(tmp_path / "b_field.nii.gz").voxels
     assert field.max() > 1.5 * field.min()
-    np.testing.assert_allclose(read_volume(output).voxels * field, shaded.voxels, rtol=1e-4, atol=1e-2)
+    np.testing.assert_allclose(
+        read_volume(output).voxels * field, shaded.voxels, rtol=1e-4, atol=1e-2
+    )
     correct(source, output)
     assert not (tmp_path / "b_field.nii.gz").exists()
     (tmp_path / "b_field.nii.gz").write_text("mine")
@@ -45,12 +47,19 @@ def test_the_field_times_the_result_is_the_scan(tmp_path, store, shaded):
         correct(source, output, save_field=True)
 
 
-def test_integers_lose_half_a_step_at_most_and_nothing_of_an_unchanged_scan(tmp_path, store, clean, noisy):
+def test_integers_lose_half_a_step_at_most_and_nothing_of_an_unchanged_scan(
+    tmp_path, store, clean, noisy
+):
     whole = Volume(clean.voxels.round(), clean.affine)
     store(tmp_path / "in/whole.nii", whole), store(tmp_path / "in/noisy.nii", noisy)
-    correct(tmp_path / "in", tmp_path / "floats"), correct(tmp_path / "in", tmp_path / "ints", int16=True)
+    (
+        correct(tmp_path / "in", tmp_path / "floats"),
+        correct(tmp_path / "in", tmp_path / "ints", int16=True),
+    )
     assert nibabel.load(tmp_path / "ints/noisy.nii").get_data_dtype() == np.int16
-    exact, rounded = (read_volume(tmp_path / f"{kind}/noisy.nii").voxels for kind in ("floats", "ints"))
+    exact, rounded = (
+        read_volume(tmp_path / f"{kind}/noisy.nii").voxels for kind in ("floats", "ints")
+    )
     np.testing.assert_allclose(rounded, exact, atol=0.51 * exact.max() / 32766)
     np.testing.assert_array_equal(read_volume(tmp_path / "ints/whole.nii").voxels, whole.voxels)
 
@@ -63,9 +72,13 @@ def test_the_users_masks_are_matched_by_name_and_used(mrmend, tmp_path, store, c
     store(tmp_path / "masks/a_mask.nii.gz", Volume(brain.astype(np.uint8), clean.affine))
     store(tmp_path / "masks/b.nii", scalp)
     store(tmp_path / "masks/c_mask.nii", Volume(scalp.voxels[1:], clean.affine))
-    reports = {r["scan"]: r for r in correct(tmp_path / "in", tmp_path / "out", mask=tmp_path / "masks")}
+    reports = {
+        r["scan"]: r for r in correct(tmp_path / "in", tmp_path / "out", mask=tmp_path / "masks")
+    }
     for name, mask in (("a.nii", brain), ("b.nii", scalp.voxels > 0)):
-        assert reports[name]["intensity_scale"] == pytest.approx(np.percentile(clean.voxels[mask], 90), rel=0.01)
+        assert reports[name]["intensity_scale"] == pytest.approx(
+            np.percentile(clean.voxels[mask], 90), rel=0.01
+        )
     assert [reports[name]["reason"] for name in ("c.nii", "d.nii")] == [
         "its mask is not on its grid",
         "it has no mask in --mask",
@@ -75,12 +88,22 @@ def test_the_users_masks_are_matched_by_name_and_used(mrmend, tmp_path, store, c
     assert "is the input" in mrmend("correct", tmp_path / "in/a.nii", "-o", one[1], *one)[1]
 
 
-def test_the_bids_app_form_and_the_paragraph_for_the_whole_study(mrmend, tmp_path, store, clean, noisy):
+def test_the_bids_app_form_and_the_paragraph_for_the_whole_study(
+    mrmend, tmp_path, store, clean, noisy
+):
     raw, out = tmp_path / "raw", tmp_path / "out"
-    store(raw / "sub-1/anat/sub-1_T1w.nii.gz", clean), store(raw / "sub-2/anat/sub-2_T1w.nii.gz", noisy)
+    (
+        store(raw / "sub-1/anat/sub-1_T1w.nii.gz", clean),
+        store(raw / "sub-2/anat/sub-2_T1w.nii.gz", noisy),
+    )
     (raw / "dataset_description.json").write_text("{}")
     for label in "12":
-        assert mrmend("correct", raw, out, "participant", "--participant_label", label, "--save-field")[0] == 0
+        assert (
+            mrmend(
+                "correct", raw, out, "participant", "--participant_label", label, "--save-field"
+            )[0]
+            == 0
+        )
     assert mrmend("correct", raw, out, "group")[0] == 0
     assert [row["repaired"] for row in read_tsv(out / "review.tsv")] == ["noise", "none"]
     assert (out / "sub-1/anat/sub-1_desc-mrmendfield_T1w.nii.gz").exists()

@@ -37,9 +37,15 @@ def test_a_run_writes_weights_that_say_what_they_were_trained_on(folder, tmp_pat
     assert load_network(output)(torch.rand(1, 8, 8, 8)).shape == (1, 8, 8, 8)
 
 
-@pytest.mark.parametrize("make", [lambda: Detection(Detectors(), 1), lambda: MotionRepair(Cascade(2, (4, 4, 4), 2), 1)])
+@pytest.mark.parametrize(
+    "make", [lambda: Detection(Detectors(), 1), lambda: MotionRepair(Cascade(2, (4, 4, 4), 2), 1)]
+)
 def test_a_lesson_reaches_every_weight(folder, make):
-    head, random, lesson = Head.read(heads_in(folder)[0], torch.device("cpu")), np.random.default_rng(1), make()
+    head, random, lesson = (
+        Head.read(heads_in(folder)[0], torch.device("cpu")),
+        np.random.default_rng(1),
+        make(),
+    )
     with torch.no_grad():
         batch = lesson.batch([lesson.draw(lambda _: head, random)], random)
     lesson(batch)[0].value.backward()
@@ -50,6 +56,10 @@ def test_the_fit_carries_a_spoiled_band_from_where_it_is_sure_into_where_it_is_n
     places = torch.arange(LENGTH)
     wave = torch.cos(2 * np.pi * 20 * places / LENGTH + 1).view(1, 1, -1, 1)
     sure = (places < LENGTH // 2).float().view(wave.shape)
-    spoiled = torch.where(torch.arange(LENGTH // 2 + 1) == 20, 20.0, -20.0).view(wave.shape[:2] + (-1, 1))
+    spoiled = torch.where(torch.arange(LENGTH // 2 + 1) == 20, 20.0, -20.0).view(
+        (*wave.shape[:2], -1, 1)
+    )
     fitted = Cascade(1, (4, 4), fitting=4)._fit(wave * sure, sure, spoiled)
-    torch.testing.assert_close(fitted, wave * 18 / 19, atol=1e-3, rtol=0)  # 36 × ½ against a prior of 1.
+    torch.testing.assert_close(
+        fitted, wave * 18 / 19, atol=1e-3, rtol=0
+    )  # 36 × ½ against a prior of 1.

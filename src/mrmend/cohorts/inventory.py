@@ -52,7 +52,7 @@ class Image:
     acquisition: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def from_record(cls, record: Record) -> "Image":
+    def from_record(cls, record: Record) -> Image:
         return cls(**{**record, "files": [File(*file) for file in record["files"]]})
 
 

@@ -32,7 +32,7 @@ class Plan:
     skipped: list[Record]
 
     @classmethod
-    def read(cls, path: StrPath) -> "Plan":
+    def read(cls, path: StrPath) -> Plan:
         plan = read_json(path)
         groups = [list(map(Image.from_record, group)) for group in plan["acquisitions"]]
         return cls(Selection(**plan["selection"]), groups, plan["skipped"])

@@ -67,7 +67,7 @@ class Cache:
     def _entry(self, name: str) -> tuple[str | None, Any]:
         try:
             key, record = read_json(self.folder / _file_name(name)) if self.folder else (None, None)
-        except (FileNotFoundError, ValueError, TypeError):  # A damaged entry is made again.
+        except FileNotFoundError, ValueError, TypeError:  # A damaged entry is made again.
             return None, None
         return key, record
 

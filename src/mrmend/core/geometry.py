@@ -1,12 +1,11 @@
 """Voxel grids, and linear maps along one axis of a volume."""
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 Spacing = tuple[float, float, float]
-Array = TypeVar("Array", bound=Any)
 
 CUBE_MM = 256  # The protocol's field of view.
 _BAND_ROWS = 32  # Rows of a matrix that are multiplied at once; set by hand.
@@ -30,7 +29,7 @@ def contiguous(voxels: np.ndarray) -> np.ndarray:
     return result
 
 
-def apply_along(matrix: np.ndarray, volume: Array, axis: int) -> Array:
+def apply_along[Array: Any](matrix: np.ndarray, volume: Array, axis: int) -> Array:
     """Multiply every line of `volume` along `axis` by `matrix`, which is `[new, old]`.
 
     `volume` is a 3D NumPy array, or a tensor on any device. Blocks of rows are multiplied by their
@@ -78,7 +77,7 @@ def interpolation_matrix(positions: np.ndarray, size: int, stretch: float = 1.0)
     return np.divide(weights, total, out=np.zeros_like(weights), where=inside)
 
 
-def band_limited(volume: Array, shape: Sequence[int]) -> Array:
+def band_limited[Array: Any](volume: Array, shape: Sequence[int]) -> Array:
     """The same field of view on another grid, by cutting or padding its cosine series.
 
     That neither blurs nor aliases, and is what a scanner gives with another matrix.

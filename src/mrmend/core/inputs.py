@@ -31,7 +31,7 @@ class File(NamedTuple):
     problem: str = ""
 
     @classmethod
-    def at(cls, path: str | os.PathLike[str]) -> "File":
+    def at(cls, path: str | os.PathLike[str]) -> File:
         """A plain file that belongs to no download."""
         return cls(Path(path).name, str(path))
 

@@ -23,7 +23,7 @@ def read_own_json(path: Path, released_key: str | None = None) -> Record | None:
     """The content, if it is as mrmend wrote it. Up to 0.3.0, `released_key` was the only sign."""
     try:
         content = dict(read_json(path))
-    except (OSError, ValueError, TypeError, RecursionError):
+    except OSError, ValueError, TypeError, RecursionError:
         return None
     if SEAL not in content:
         return content if released_key in content else None

@@ -225,5 +225,5 @@ def _content(job: Job, cache: Cache) -> str | None:
     """The job's `input_key`; None if its files cannot be read."""
     try:
         return input_key(job, cache)
-    except (UnusableScanError, OSError):
+    except UnusableScanError, OSError:
         return None

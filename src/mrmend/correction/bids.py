@@ -70,7 +70,7 @@ def describe(source: Path, output: Path) -> None:
         earlier: Record = dict(read_json(path)) if path.exists() else {"GeneratedBy": [ours]}
         first, *others = earlier["GeneratedBy"]
         links, is_ours = dict(earlier.get("DatasetLinks", {})), first["Name"] == "mrmend"
-    except (ValueError, TypeError, KeyError):
+    except ValueError, TypeError, KeyError:
         is_ours = False
     if not is_ours:
         raise MrmendError(f"'{output}' is another BIDS dataset. Choose a folder of its own.")

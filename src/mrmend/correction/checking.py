@@ -187,7 +187,7 @@ class Survey:
         settings = (job.skip, job.problem, self.faces, self.weights, __version__)
         try:
             return self.cache.key([] if job.skip or job.problem else job.inputs, settings)
-        except (MrmendError, OSError):
+        except MrmendError, OSError:
             return digest("unreadable", settings)
 
     def _picture(self, job: Job, view: str) -> Path:

@@ -90,7 +90,10 @@ class Corrector:
         if self._own:
             fixed_grid.check_fit(self._about, scan.to_ras(), any_grid=isinstance(mend, Mend))
         if self._own and not isinstance(mend, Mend):
-            mend, instead = None, partial(fixed_grid.predict, self._own.to(self.device), self._about)
+            mend, instead = (
+                None,
+                partial(fixed_grid.predict, self._own.to(self.device), self._about),
+            )
         exam = Exam.of(scan, mask, self.device)
         return repair(scan, exam, self.repairs, self.forced, mend, instead)
 

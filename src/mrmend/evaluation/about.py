@@ -26,7 +26,7 @@ class About:
     trained: Sequence[Record] = ()
 
     @classmethod
-    def read(cls, facts: Record, split: StrPath, trained: Iterable[StrPath] = ()) -> "About":
+    def read(cls, facts: Record, split: StrPath, trained: Iterable[StrPath] = ()) -> About:
         """With the manifests of the `trained` models, those that failed in any way are marked."""
         sides = read_table(split).drop_duplicates("subject")["split"]
         return cls(**facts, subjects=Counter(sides), trained=read_manifests(trained))

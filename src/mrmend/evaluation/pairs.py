@@ -23,7 +23,7 @@ class Twin:
     spacing: tuple[float, float, float]
 
     @classmethod
-    def of(cls, still: np.ndarray, brain: np.ndarray, spacing: tuple[float, ...]) -> "Twin":
+    def of(cls, still: np.ndarray, brain: np.ndarray, spacing: tuple[float, ...]) -> Twin:
         """From a still scan that is already on the grid, and a mask of the whole brain."""
         x, y, z = spacing
         steps = max(1, round(_EROSION_MM / min(spacing)))

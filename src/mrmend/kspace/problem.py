@@ -43,7 +43,7 @@ class Problem:
         """`[slices]`: the squared distance from the samples."""
         return torch.view_as_real(self.residual(images)).square().sum((1, 2, 3, 4))
 
-    def split(self, seed: int) -> tuple["Problem", "Problem"]:
+    def split(self, seed: int) -> tuple[Problem, Problem]:
         """Most samples, and a few held out from beyond the centre.
 
         A real image's k-space mirrors itself, so a sample is held out along with its mirror.
@@ -56,6 +56,6 @@ class Problem:
         held = held.to(self.data.device)
         return self._within(~held), self._within(held)
 
-    def _within(self, mask: Tensor) -> "Problem":
+    def _within(self, mask: Tensor) -> Problem:
         sense = replace(self.sense, mask=self.sense.mask & mask)
         return replace(self, data=self.data * mask, sense=sense)

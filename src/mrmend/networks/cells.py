@@ -55,7 +55,7 @@ class CellUNet(nn.Module):
         self.head = nn.Conv3d(widths[0], 8 * outputs, 1)
         for parameter in self.head.parameters():
             parameter.data.mul_(0.05)
-        self.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last_3d)
 
     def encode(self, volumes: Tensor, earlier: Tensor | None = None) -> list[Tensor]:
         """The features of each level, finest first. `earlier` ones are added to the finest."""

@@ -2,14 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
-
-Network = TypeVar("Network", bound=nn.Module)
 
 
 class InstanceNorm(nn.InstanceNorm3d):
@@ -22,7 +19,7 @@ class InstanceNorm(nn.InstanceNorm3d):
         return functional.group_norm(features, self.num_features, self.weight, self.bias, self.eps)
 
 
-def with_instance_norm(network: Network) -> Network:
+def with_instance_norm[Network: nn.Module](network: Network) -> Network:
     """Replace every batch or instance normalisation in `network` with `InstanceNorm`."""
     for module in list(network.modules()):
         for name, child in module.named_children():

@@ -24,7 +24,7 @@ class Face:
     height: float
 
     @classmethod
-    def below(cls, profile: np.ndarray, spacing: np.ndarray) -> "Face":
+    def below(cls, profile: np.ndarray, spacing: np.ndarray) -> Face:
         """From the brain's outline as seen from the side, `[y, z]`."""
         y, z = ((i + 0.5) * mm for i, mm in zip(np.nonzero(profile), spacing[1:], strict=True))
         return cls(float(y.max()), float(z[y >= y.max() - _POLE_MM].mean()))

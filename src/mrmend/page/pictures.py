@@ -51,7 +51,7 @@ class Views:
         self._whole = [slice(0, size) for size in self._brain.shape]
 
     @classmethod
-    def without_brain(cls, voxels: np.ndarray, spacing: Spacing, faces: bool = False) -> "Views":
+    def without_brain(cls, voxels: np.ndarray, spacing: Spacing, faces: bool = False) -> Views:
         """For a scan in which no brain was found. Without `faces`, it has only three slices."""
         steps = np.maximum(1, np.round(_ROUGH_MM / np.array(spacing))).astype(int)
         rough = np.nan_to_num(voxels[:: steps[0], :: steps[1], :: steps[2]], posinf=0, neginf=0)

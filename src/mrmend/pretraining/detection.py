@@ -101,7 +101,11 @@ class Detection(Lesson):
         crops = [draw.crop(sides, random).flip([1] * random.integers(2)) for draw in draws]
         cubes = [d.labels[1][random.integers(_CUBES)].flip([1] * random.integers(2)) for d in draws]
         labels = [draw.labels[0] for draw in draws]
-        return torch.stack([*crops, *(_twin(c, random) for c in crops)], 1), torch.stack(labels * 2), torch.stack(cubes)
+        return (
+            torch.stack([*crops, *(_twin(c, random) for c in crops)], 1),
+            torch.stack(labels * 2),
+            torch.stack(cubes),
+        )
 
     def forward(self, batch: _Batch) -> list[Loss]:
         (scan, error, noise, brain), labels, cubes = batch

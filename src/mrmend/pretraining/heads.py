@@ -64,7 +64,7 @@ class Head:
     spacing: Spacing
 
     @classmethod
-    def read(cls, path: Path, device: torch.device) -> "Head":
+    def read(cls, path: Path, device: torch.device) -> Head:
         scan, mask = read_volume(path), read_volume(_mask_of(path))
         volume, brain = (torch.from_numpy(contiguous(v.voxels)).to(device) for v in (scan, mask))
         return cls(volume / _LEVELS, brain, scan.spacing)

@@ -51,7 +51,7 @@ class Lesson(Objective):
     def optimiser(self, betas: tuple[float, float]) -> Muon:
         return Muon(self.parameters(), betas)
 
-    def loader(self, recipe: Recipe, scans: list[Record], device: torch.device) -> "Stream":
+    def loader(self, recipe: Recipe, scans: list[Record], device: torch.device) -> Stream:
         return Stream(self, recipe, scans, device)
 
     def draw(self, pick: Callable[[float], Head], random: np.random.Generator) -> Any:

@@ -75,7 +75,9 @@ def looks(volume: Tensor, brain: Tensor, random: np.random.Generator, voxel_mm: 
     if random.random() < 0.2:
         ragged = blobs(volume, 50 / voxel_mm) + 0.2 * blobs(volume, 6 / voxel_mm)
         inside = (ragged - 1.2).mul_(random.uniform(3, 20)).clamp_(0, 1) * soft
-        volume = torch.lerp(volume, 0.15 * volume + random.choice([0.1, 0.3, 0.6, 1.4]), inside)
+        volume = torch.lerp(
+            volume, 0.15 * volume + float(random.choice([0.1, 0.3, 0.6, 1.4])), inside
+        )
     if voxel_mm < 2.5 and random.random() < 0.25:
         first, second = (blobs(volume, 18 / voxel_mm) for _ in range(2))
         vessels = (

@@ -16,6 +16,8 @@ from mrmend.core.head import BRAIN_PERCENTILE, coarse_head_mask
 from mrmend.quality import motion, outliers, outline, tissues
 from mrmend.quality.inspection import COARSEST_MM, Inspection
 from mrmend.quality.networks import Detectors
+from mrmend.quality.outline import Outline
+from mrmend.quality.tissues import Tissues
 from mrmend.runtime.devices import best_device
 from mrmend.runtime.memory import check_memory
 from mrmend.scans.intensity import native_range, sample
@@ -39,7 +41,7 @@ class Exam:
     volume: Tensor
     spacing: Spacing
     brain: Tensor
-    outline: outline.Outline | None
+    outline: Outline | None
     offset: float
     scale: float
     top: float
@@ -50,7 +52,7 @@ class Exam:
     @classmethod
     def of(
         cls, scan: Volume, mask: Volume | None = None, device: torch.device | None = None
-    ) -> "Exam":
+    ) -> Exam:
         """`mask` is a brain mask on the scan's grid, in place of the one that is found."""
         ras, device = scan.to_ras(), device or best_device()
         check_memory(_BYTES_A_VOXEL * ras.voxels.size)
@@ -73,7 +75,7 @@ class Exam:
         scales = (offset, top * level, 1 / level)
         return cls(volume.div_(level), ras.spacing, brain, found, *scales, aside, device)
 
-    def after(self, volume: Tensor) -> "Exam":
+    def after(self, volume: Tensor) -> Exam:
         """The same head, once a repair has made it this volume."""
         return replace(self, volume=volume, measured={})
 
@@ -85,7 +87,7 @@ class Exam:
         return Inspection(self.volume, self.spacing, self.brain, _detectors(self.device).inspector)
 
     @cached_property
-    def tissues(self) -> tissues.Tissues | None:
+    def tissues(self) -> Tissues | None:
         return tissues.fit(self.volume, self.spacing, self.brain) if self.outline else None
 
     @cached_property

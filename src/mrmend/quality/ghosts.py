@@ -53,7 +53,7 @@ class Detail(NamedTuple):
     variance: Tensor
 
     @classmethod
-    def of(cls, image: Tensor) -> "Detail":
+    def of(cls, image: Tensor) -> Detail:
         masked = box((image == 0).float()) >= 0.3
         detail = (image - box(image)).masked_fill_(masked, 0)
         energy = box(detail.square())

@@ -89,7 +89,11 @@ REASONS = {
     "motion": Reason(_motion, 0.012, 0.035, SHARE, "The RMS error that motion left in the brain."),
     "noise": Reason(_noise, 0.055, 0.12, SHARE, "The RMS noise in the brain, at 1 mm or coarser."),
     "bias": Reason(
-        _of_tissues("strength"), 0.25, 0.5, "log ratio", "The RMS of the log of the brain's shading."
+        _of_tissues("strength"),
+        0.25,
+        0.5,
+        "log ratio",
+        "The RMS of the log of the brain's shading.",
     ),
     "spike": Reason(
         _of_voxels(spikes.measure),

@@ -150,8 +150,8 @@ def _power(volume: Tensor, spacing: Spacing, brain: Tensor | None) -> Tensor | N
     starts, stops = np.array([[part.start, part.stop] for part in bounds]).T
     shrink = min(1.0, (_MOST_VOXELS / ((stops - starts) * steps).prod()) ** (1 / 3))
     trim = ((stops - starts) * (1 - shrink) / 2).round().astype(int)
-    inside = inside[tuple(map(slice, starts + trim, stops - trim))]
-    part = volume[tuple(map(slice, (starts + trim) * steps, (stops - trim) * steps))]
+    inside = inside[tuple(map(slice, starts + trim, stops - trim, strict=True))]
+    part = volume[tuple(map(slice, (starts + trim) * steps, (stops - trim) * steps, strict=True))]
     window = box(torch.from_numpy(np.pad(inside, 1)).float(), 2)[1:-1, 1:-1, 1:-1].square()
     for axis, (n, step) in enumerate(zip(part.shape, steps, strict=True)):
         apart = (np.arange(n)[:, None] + 0.5) / step - 0.5 - np.arange(window.shape[axis])

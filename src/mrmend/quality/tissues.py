@@ -204,7 +204,7 @@ def _neighbourhoods(volume: Tensor, spacing: Spacing, points: np.ndarray) -> np.
     """`[27, samples]`: the means of 3×3×3 cells of about 2 mm around each point."""
     steps = np.minimum(steps_of(spacing, _CELL_MM), volume.shape)
     low = np.maximum(0, points.min(1) - 2 * steps)
-    part = volume[tuple(map(slice, low, points.max(1) + 2 * steps))]
+    part = volume[tuple(map(slice, low, points.max(1) + 2 * steps, strict=True))]
     cells = np.pad(pool(part, steps.tolist()).numpy(), [(1, 2)] * 3, mode="edge")
     corners = np.ravel_multi_index(tuple((points - low[:, None]) // steps[:, None]), cells.shape)
     _, rows, columns = cells.shape

@@ -25,7 +25,7 @@ class Allocation:
     @classmethod
     def find(
         cls, settings: Record, cores: int | None, granted: int | None, main: bool
-    ) -> "Allocation":
+    ) -> Allocation:
         """`granted` is `--resources gpu=N`, which the Slurm profile sets. It turns CUDA on.
 
         The main process decides, and its jobs inherit that, since they see other hardware.

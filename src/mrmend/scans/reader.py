@@ -38,7 +38,7 @@ def is_slice(file: File) -> bool:
     try:
         with opened(file) as stream:
             return stream.read(132)[128:] == b"DICM"
-    except (UnusableScanError, OSError):
+    except UnusableScanError, OSError:
         return False
 
 

@@ -32,13 +32,13 @@ class Volume:
         x, y, z = affines.voxel_sizes(self.affine).tolist()
         return x, y, z
 
-    def to_ras(self) -> "Volume":
+    def to_ras(self) -> Volume:
         """Swap and flip the axes to lie nearest to RAS. No voxel is interpolated."""
         turn = orientations.io_orientation(self.affine)
         affine = self.affine @ orientations.inv_ornt_aff(turn, self.voxels.shape)
         return Volume(orientations.apply_orientation(self.voxels, turn), affine)
 
-    def from_ras(self, voxels: np.ndarray) -> "Volume":
+    def from_ras(self, voxels: np.ndarray) -> Volume:
         """Put voxels that lie on the grid of `self.to_ras()` back on this volume's grid."""
         turn = orientations.ornt_transform(_RAS, orientations.io_orientation(self.affine))
         return replace(self, voxels=orientations.apply_orientation(voxels, turn))

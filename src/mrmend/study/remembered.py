@@ -32,7 +32,7 @@ class Memory:
     cohorts: dict[str, Record] = field(default_factory=dict)
 
     @classmethod
-    def read(cls) -> "Memory":
+    def read(cls) -> Memory:
         """This folder's memory, with every path where it lies today."""
         if not MEMORY.exists():
             return cls()

@@ -38,7 +38,7 @@ class Stage:
 
     name: str
     after: tuple[str, ...] = ()
-    settings: Callable[["Study", Run], object] = lambda study, run: None
+    settings: Callable[[Study, Run], object] = lambda study, run: None
     per_model: bool = True
     sharded: bool = True
     needs_weights: bool = False
@@ -50,7 +50,7 @@ class Stage:
         run = "{model}-{size}-{repeat}" if self.per_model else "{size}"
         return f"{self.name}/{run}-{{key}}" + "-{shard}" * self.sharded
 
-    def key(self, study: "Study", run: Run) -> str:
+    def key(self, study: Study, run: Run) -> str:
         """Stands for all that decides the results of this stage's jobs for the run."""
         own = None if self.needs_weights and run.model == UNCORRECTED else self.settings(study, run)
         return digest(own, [STAGES[name].key(study, run) for name in self.after])

@@ -131,7 +131,9 @@ def apply_partial_fourier(image: Tensor, scene: Scene, share: float) -> Tensor:
 def draw_interpolation(random: np.random.Generator, share: list[float]) -> Record:
     """For each axis, the share of its frequencies that is measured. One axis may have them all."""
     return {
-        "shares": np.where(np.arange(3) == random.integers(4), 1, random.uniform(share[0], share[1])).tolist()
+        "shares": np.where(
+            np.arange(3) == random.integers(4), 1, random.uniform(share[0], share[1])
+        ).tolist()
     }
 
 

@@ -60,7 +60,7 @@ class Refiner(nn.Module):
         for parameter in self.head.parameters():
             nn.init.zeros_(parameter)
         self.register_buffer("task_counts", torch.zeros(len(TASKS)))
-        self.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last_3d)
 
     def forward(self, volumes: Tensor, tasks: list[Task], gaps: Tensor) -> Tensor:
         """`volumes` is `[batch, 1, x, y, z]`, with sides that are multiples of 8.

@@ -138,7 +138,7 @@ class _Waves:
             self.up.append(cubic * carriers[..., None])
             self.noise_gain *= float(np.square(window).sum(1).max())
 
-    def only(self, index: int) -> "_Waves":
+    def only(self, index: int) -> _Waves:
         """One of the waves."""
         one = copy.copy(self)
         one.down, one.up = ([m[index : index + 1] for m in each] for each in (self.down, self.up))

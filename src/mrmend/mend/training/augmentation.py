@@ -59,7 +59,9 @@ def scanner_look(volume: Tensor, spacing: Spacing, random: np.random.Generator) 
     if random.random() < 0.6:
         drawn = faults.draw_noise(random, [0.003, 0.02])
         scene = Scene(volume, spacing, Protocol())
-        volume = faults.apply_noise(torch.complex(volume, 0 * volume), scene, drawn["std"], drawn["seed"])
+        volume = faults.apply_noise(
+            torch.complex(volume, 0 * volume), scene, drawn["std"], drawn["seed"]
+        )
     return volume.abs()
 
 

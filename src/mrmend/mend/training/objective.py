@@ -66,7 +66,7 @@ class MendObjective(Objective):
 
     def _on_fields(self, sources: Sources, random: np.random.Generator) -> Tensor:
         with _preparing(sources):
-            thumbnails = list(map(Thumbnail, sources.volumes, sources.spacings))
+            thumbnails = list(map(Thumbnail, sources.volumes, sources.spacings, strict=True))
             cubes = [shaded_cube(o, random, sources.artifacts, self.varied) for o in thumbnails]
             softening = max(0, random.uniform(-0.9, 0.9))
             self.network.gamma.learn(sources.volumes[0], thumbnails[0], softening)
