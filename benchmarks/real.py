@@ -15,12 +15,11 @@ import torch
 from mrmend.brainmask.strip import strip
 from mrmend.core.geometry import contiguous
 from mrmend.core.head import BRAIN_PERCENTILE
-from mrmend.mend.native import motion, noise
-from mrmend.quality import exam
 from mrmend.runtime.devices import best_device
 from mrmend.runtime.memory import reuse_freed_memory
 from mrmend.scans.reader import read_input
 from mrmend.scans.volume import Volume
+from mrmend.training import weights
 
 
 def parser(description: str) -> argparse.ArgumentParser:
@@ -46,9 +45,7 @@ def table(work: Callable[..., Iterable[dict]], cases: Iterable[tuple], given) ->
 
 def _start(folder: Path | None) -> None:
     reuse_freed_memory()
-    for module in (exam, motion, noise):
-        if folder and (folder / module.WEIGHTS.name).exists():
-            module.WEIGHTS = folder / module.WEIGHTS.name
+    weights.SHIPPED = folder or weights.SHIPPED
 
 
 def _listed(work: Callable[..., Iterable[dict]], case: tuple) -> list[dict]:

@@ -7,10 +7,11 @@ from typer.testing import CliRunner
 
 from mrmend.mend.networks.cascade import LENGTH, Cascade
 from mrmend.pretraining.__main__ import app
-from mrmend.pretraining.detection import Detection
 from mrmend.pretraining.heads import Head, heads_in, prepare
+from mrmend.pretraining.inspection import Inspecting
 from mrmend.pretraining.motion import MotionRepair
-from mrmend.quality.networks import Detectors
+from mrmend.pretraining.outlines import Outlining
+from mrmend.quality.networks import Inspector, Outliner
 from mrmend.scans.io import write_volume
 from mrmend.scans.phantom import phantom
 from mrmend.training.weights import load_network, read_tensors
@@ -38,7 +39,12 @@ def test_a_run_writes_weights_that_say_what_they_were_trained_on(folder, tmp_pat
 
 
 @pytest.mark.parametrize(
-    "make", [lambda: Detection(Detectors(), 1), lambda: MotionRepair(Cascade(2, (4, 4, 4), 2), 1)]
+    "make",
+    [
+        lambda: Inspecting(Inspector((4, 4, 4)), 1),
+        lambda: Outlining(Outliner((4, 4)), 1),
+        lambda: MotionRepair(Cascade(2, (4, 4, 4), 2), 1),
+    ],
 )
 def test_a_lesson_reaches_every_weight(folder, make):
     head, random, lesson = (

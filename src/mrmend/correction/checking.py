@@ -23,10 +23,11 @@ from mrmend.correction.reading import read_job
 from mrmend.correction.verdict import FAILED, SKIPPED
 from mrmend.page.ratings import read_ratings
 from mrmend.quality import iqms, reasons
-from mrmend.quality.exam import WEIGHTS, Exam
+from mrmend.quality.exam import Exam
 from mrmend.runtime.devices import choose_device
 from mrmend.runtime.locks import open_lock, take
 from mrmend.runtime.memory import reuse_freed_memory
+from mrmend.training.weights import shipped_file
 
 logger = logging.getLogger(__name__)
 
@@ -110,7 +111,8 @@ class Survey:
         if output.exists() and not output.is_dir():
             raise MrmendError(f"The output '{output}' must be a folder.")
         self.source, self.output, self.faces, self.suffixes = source, output, faces, suffixes
-        self.cache, self.weights = Cache(output / FOLDER / "cache"), sha256(WEIGHTS)
+        self.cache = Cache(output / FOLDER / "cache")
+        self.weights = [sha256(shipped_file(name)) for name in ("outliner", "inspector")]
         if source.is_dir() or source.suffix.lower() == ".zip":
             others = [
                 *map(Path, ignore),

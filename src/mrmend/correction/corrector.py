@@ -13,7 +13,7 @@ from mrmend.core.errors import MrmendError
 from mrmend.core.files import Record, StrPath
 from mrmend.correction import fixed_grid, verdict
 from mrmend.correction.images import as_volume, mask_for
-from mrmend.mend.native.repairs import DEFAULT_REPAIRS, WEIGHTS, prepared, shipped_mend
+from mrmend.mend.native.repairs import DEFAULT_REPAIRS, prepared, shipped_mend
 from mrmend.mend.pipeline import Mend
 from mrmend.mend.scan import Repaired, known_repairs, repair
 from mrmend.mend.stages import ORDER
@@ -21,7 +21,7 @@ from mrmend.networks.registry import PRETRAINED
 from mrmend.quality.exam import Exam
 from mrmend.runtime.devices import choose_device
 from mrmend.scans.volume import Volume
-from mrmend.training.weights import load_network, read_tensors
+from mrmend.training.weights import load_network, read_tensors, shipped_file
 
 # A Mend of the workflow has seen one scanner, so its other stages can harm a good scan.
 _SAFE_STAGES = ("spike", "ghosting", "noise")
@@ -49,7 +49,7 @@ class Corrector:
         self.repairs = known_repairs(only) if only else _SAFE_STAGES if model else DEFAULT_REPAIRS
         self._own: Any = None
         if model is None:
-            hashes = "".join(map(sha256, WEIGHTS)).encode()
+            hashes = "".join(sha256(shipped_file(name)) for name in (*PRETRAINED, "mend")).encode()
             self.identity = {"file": "shipped", "network": "mend"}
             self.identity["sha256"] = hashlib.sha256(hashes).hexdigest()
             return

@@ -48,7 +48,8 @@ REGISTRY = {
 }
 # The networks of `mrmend check` and `mrmend correct`. They train alike, and are in no comparison.
 PRETRAINED = {
-    "detectors": Entry("", "quality.networks:Detectors", "pretraining.detection:Detection"),
+    "outliner": Entry("", "quality.networks:Outliner", "pretraining.outlines:Outlining"),
+    "inspector": Entry("", "quality.networks:Inspector", "pretraining.inspection:Inspecting"),
     "cascade": Entry("", "mend.networks.cascade:Cascade", "pretraining.motion:MotionRepair"),
     "denoiser": Entry("", "mend.networks.denoiser:Denoiser", "pretraining.noise:Denoising"),
 }

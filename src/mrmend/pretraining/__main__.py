@@ -20,7 +20,8 @@ from mrmend.training.weights import read_tensors, write_tensors
 
 # Each network's sizes, its crops a step, and its steps a simulated scan.
 _NETWORKS: dict[str, tuple[Record, int, float]] = {
-    "detectors": ({}, 3, 2),
+    "outliner": ({"widths": [16, 32, 48, 48]}, 3, 1 / 3),
+    "inspector": ({"widths": [16, 32, 48]}, 4, 10),
     "cascade": ({"stages": 3, "widths": [32, 64, 64], "fitting": 4}, 2, 3),
     "denoiser": ({"widths": [32, 64, 64]}, 8, 2),
 }
@@ -46,17 +47,19 @@ def train(
     start: Annotated[Path | None, Option(help="Weights to go on from.")] = None,
     sizes: Annotated[str, Option(help="JSON, in place of the network's own.")] = "{}",
     learning_rate: float = 1.5e-3,
+    batch: Annotated[int | None, Option(help="Crops a step.")] = None,
+    reuse: Annotated[float | None, Option(help="Steps a simulated scan.")] = None,
     seed: int = 0,
 ) -> None:
-    """Train `detectors`, `cascade` or `denoiser` on a folder of heads. A stopped run resumes."""
+    """Train `outliner`, `inspector`, `cascade` or `denoiser`. A stopped run resumes."""
     with reporting():
         if network not in _NETWORKS:
             raise unknown_choice("network", network, _NETWORKS)
-        arguments, batch_size, reuse = _NETWORKS[network]
+        arguments, usual_batch, usual_reuse = _NETWORKS[network]
         recipe = Recipe(
             network=network,
             arguments=arguments | json.loads(sizes),
-            objective={"reuse": reuse},
+            objective={"reuse": reuse or usual_reuse},
             resolution=256,
             artifacts={},
             seed=seed,
@@ -67,7 +70,7 @@ def train(
             betas=[0.9, 0.99],
             schedule="cosine",
             clip=1.0,
-            batch_size=batch_size,
+            batch_size=batch or usual_batch,
             accumulation=1,
             mixed_precision=True,
             checkpointing=False,

@@ -23,7 +23,7 @@ from mrmend.pretraining.heads import Head
 from mrmend.training.objective import Objective
 from mrmend.training.recipe import Recipe
 
-_KEPT = 16  # Scans, from which a step's crops are taken.
+_KEPT = 24  # Scans, from which a step's crops are taken.
 
 
 class Draw(NamedTuple):

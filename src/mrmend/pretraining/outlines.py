@@ -1,8 +1,11 @@
-"""Whole heads at 4 mm, cut off and wrapped, for the outliner. The chances were set by hand."""
+"""Teach the outliner, on whole heads that are cut off and wrapped. The chances were set by hand."""
+
+from collections.abc import Callable
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from mrmend.artifacts.scanner.faults import apply_wrap
 from mrmend.artifacts.scanner.scene import Protocol, Scene
@@ -10,11 +13,33 @@ from mrmend.core.filters import box
 from mrmend.core.shears import along
 from mrmend.mend.training.augmentation import contrast
 from mrmend.pretraining.heads import Head
+from mrmend.pretraining.lesson import Lesson
 from mrmend.pretraining.variety import field, looks, places, sampled
 from mrmend.quality.thumbnail import SIDE, VOXEL_MM
+from mrmend.training.objective import Loss
 
 _SPACING = (VOXEL_MM,) * 3
+_WEIGHTS = (1, 2, 3)  # Of the three outlines, of which the last two are rare.
 _BRAIN_MM = (68, 86, 66)  # From a typical brain's centre to its ends.
+
+
+class Outlining(Lesson):
+    """The brain is BET's, of the head before anything was done to it."""
+
+    def draw(self, pick: Callable[[float], Head], random: np.random.Generator) -> Tensor:
+        return outlined(next(h for h in iter(lambda: pick(0.65), None) if h.is_whole), random)
+
+    def batch(self, draws: list[Tensor], random: np.random.Generator) -> Tensor:
+        return torch.stack([cube.flip([1] * random.integers(2)) for cube in draws])
+
+    def forward(self, cubes: Tensor) -> list[Loss]:
+        logits, truth = self.network(cubes[:, 0]), cubes[:, 1:].clamp(0, 1)
+        misses = functional.binary_cross_entropy_with_logits(logits, truth, reduction="none")
+        return [Loss(10 * misses.mean((0, 2, 3, 4)) @ misses.new_tensor(_WEIGHTS), [self.network])]
+
+    def score(self, cubes: Tensor) -> float:
+        """Less than 0 by the loss, in dB."""
+        return -10 * float(self(cubes)[0].value.log10())
 
 
 def outlined(head: Head, random: np.random.Generator) -> Tensor:

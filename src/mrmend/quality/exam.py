@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -15,7 +14,6 @@ from mrmend.core.geometry import Spacing, contiguous
 from mrmend.core.head import BRAIN_PERCENTILE, coarse_head_mask
 from mrmend.quality import motion, outliers, outline, tissues
 from mrmend.quality.inspection import COARSEST_MM, Inspection
-from mrmend.quality.networks import Detectors
 from mrmend.quality.outline import Outline
 from mrmend.quality.tissues import Tissues
 from mrmend.runtime.devices import best_device
@@ -24,7 +22,6 @@ from mrmend.scans.intensity import native_range, sample
 from mrmend.scans.volume import Volume
 from mrmend.training.weights import load_pretrained
 
-WEIGHTS = Path(__file__).with_name("detectors.safetensors")
 _BYTES_A_VOXEL = 50  # A head of 57 million voxels was measured to need 2.9 GB for a repair.
 _DARKEST = 0.05  # Of the head's brightest voxels. A "brain" that is darker gives no scale.
 
@@ -62,7 +59,7 @@ class Exam:
         volume = voxels.sub_(offset).div_(top)
         if (air := outliers.wild_air(volume)) is not None:
             volume[air], aside = 0, air if aside is None else air | aside
-        found = outline.find(volume, ras.spacing, _detectors(device).outliner)
+        found = outline.find(volume, ras.spacing, load_pretrained("outliner", device))
         if mask is not None:
             brain = _users_mask(mask.to_ras(), ras)
         elif found:
@@ -84,7 +81,9 @@ class Exam:
         """None if there is no brain, or if its voxels are too large for the inspector."""
         if not self.outline or sorted(self.spacing)[1] > COARSEST_MM:
             return None
-        return Inspection(self.volume, self.spacing, self.brain, _detectors(self.device).inspector)
+        return Inspection(
+            self.volume, self.spacing, self.brain, load_pretrained("inspector", self.device)
+        )
 
     @cached_property
     def tissues(self) -> Tissues | None:
@@ -94,10 +93,6 @@ class Exam:
     def ringing(self) -> Record:
         """See `mrmend.quality.motion.describe`. It is empty without an `inspection`."""
         return motion.describe(self.inspection) if self.inspection else {}
-
-
-def _detectors(device: torch.device) -> Detectors:
-    return load_pretrained(WEIGHTS, device)
 
 
 def _users_mask(mask: Volume, ras: Volume) -> Tensor:

@@ -7,8 +7,7 @@ from torch import Tensor
 
 from mrmend.core.filters import bounds, box, pool, spread, window
 from mrmend.core.geometry import Spacing, band_limited
-from mrmend.networks.cells import MULTIPLE
-from mrmend.quality.networks import ESTIMATES, FLOORS, UNITS, Inspector
+from mrmend.quality.networks import ESTIMATES, FLOORS, TILE, UNITS, Inspector
 from mrmend.runtime.devices import reduced_precision
 
 COARSEST_MM = 2.6  # The inspector was trained on voxels of up to this size.
@@ -29,16 +28,16 @@ class Inspection:
         near = bounds(brain)
         grid = millimetre_grid(brain[near].shape, spacing)
         self.spacing = np.multiply(spacing, brain[near].shape) / grid
-        sides = [-(-n // MULTIPLE) * MULTIPLE for n in grid]
-        self.volume = window(band_limited(volume[near].contiguous(), grid), (0, 0, 0), sides)
-        mask = window(spread(brain[near].float(), grid), (0, 0, 0), sides)
+        sides = [-(-n // TILE) * TILE for n in grid]
+        starts = [(n - side) // 4 * 2 for n, side in zip(grid, sides, strict=True)]
+        self.volume = window(band_limited(volume[near].contiguous(), grid), starts, sides)
+        mask = window(spread(brain[near].float(), grid), starts, sides)
         self.core = (spread(box(pool(mask, [2] * 3)), sides) > _CORE).float()
-        self._network, self._device = network, next(network.parameters()).device
-        with reduced_precision(self._device):
-            logs, self._levels = network(
-                *(v[None].to(self._device) for v in (self.volume, self.core))
-            )
-        values = np.exp(logs[0].cpu().numpy().astype(float)) * UNITS
+        self._network, core = network, self.core.to(next(network.parameters()).device)
+        self._inputs = network.inputs(self.volume.to(core)[None], core[None])
+        with reduced_precision(core.device):
+            logs = network.estimates(self._inputs[0], core)
+        values = np.exp(logs.cpu().numpy().astype(float)) * UNITS
         # Below its floor an estimate goes on falling, so that good scans keep their order.
         values = values * np.sqrt(values**2 / (values**2 + 2 * np.square(FLOORS)))
         self.estimates = {name: values[part] for name, part in ESTIMATES.items()}
@@ -46,5 +45,6 @@ class Inspection:
     @cached_property
     def motion_error(self) -> Tensor:
         """The part of `volume` that motion has added, as far as can be told."""
-        with reduced_precision(self._device):
-            return self._network.motion_error(self._levels)[0].cpu() * self.core
+        with reduced_precision(self._inputs.device):
+            levels = self._network.body.encode(self._inputs)
+            return self._network.motion_error(levels)[0].cpu() * self.core

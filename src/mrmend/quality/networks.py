@@ -1,6 +1,9 @@
 """The two networks of `mrmend check`. The constants were set by hand. Weights need them."""
 
+from collections.abc import Sequence
+
 import torch
+from einops import rearrange
 from torch import Tensor, nn
 
 from mrmend.core.filters import box, pool, spread
@@ -17,15 +20,16 @@ ESTIMATES = {
 }
 FLOORS = (0.004, 0.004, *[0.35] * 3, *[0.0] * 3)
 UNITS = (0.015, 0.03, *[0.5] * 3, *[1.2] * 3)
-_ERROR_UNIT = 0.03
+TILE = 48
+_ERROR_UNIT, _LEAST_FILL = 0.03, 0.1  # Tiles with less brain than this are skipped.
 
 
 class Outliner(nn.Module):
     """Finds a head's brain, the brain that was cut off, and tissue that has wrapped."""
 
-    def __init__(self) -> None:
+    def __init__(self, widths: Sequence[int]) -> None:
         super().__init__()
-        self.body = CellUNet(1, len(OUTLINES), (32, 48, 48, 48))
+        self.body = CellUNet(1, len(OUTLINES), widths)
 
     def forward(self, cubes: Tensor) -> Tensor:
         """Cubes `[batch, 64, 64, 64]` of any scale, to logits `[batch, 3, 64, 64, 64]`."""
@@ -35,35 +39,45 @@ class Outliner(nn.Module):
 
 
 class Inspector(nn.Module):
-    """Looks at the brain alone, at 1 mm, so that nothing depends on air, scalp or face."""
+    """Looks at the brain alone, at 1 mm, so that nothing depends on air, scalp or face.
 
-    def __init__(self) -> None:
+    It is trained on cubes of `TILE` voxels, and so it sees a whole brain in such cubes too.
+    """
+
+    def __init__(self, widths: Sequence[int]) -> None:
         super().__init__()
-        self.body = CellUNet(3, 1, (24, 48, 64), depth=2)
-        self.local = nn.Conv3d(64, 2, 1)
-        self.evidence = nn.Sequential(nn.Conv3d(64, 128, 1), nn.ReLU())
-        self.verdict = nn.Sequential(nn.Linear(128, 128), nn.SiLU(), nn.Linear(128, len(UNITS)))
+        self.body = CellUNet(3, 1, widths)
+        self.evidence = nn.Sequential(nn.Conv3d(widths[-1], 96, 1), nn.ReLU())
+        self.verdict = nn.Sequential(nn.Linear(96, 96), nn.SiLU(), nn.Linear(96, len(UNITS)))
 
-    def forward(self, volumes: Tensor, brains: Tensor) -> tuple[Tensor, list[Tensor]]:
-        """From `[batch, x, y, z]` and its masks, to `ESTIMATES` `[batch, 8]` and the features."""
+    def inputs(self, volumes: Tensor, brains: Tensor) -> Tensor:
+        """From `[batch, x, y, z]` and its masks: the brain, and its detail at two scales."""
         detail = (volumes - box(volumes)).mul_(20).asinh_()
-        around = spread(box(pool(volumes * brains, [2] * 3), 2), volumes.shape[1:])
-        around /= spread(box(pool(brains, [2] * 3), 2), volumes.shape[1:]).add_(1e-3)
+        total, count = box(pool(torch.stack([volumes * brains, brains]), [2] * 3), 2)
+        around = spread(total / (count + 1e-3), volumes.shape[1:])
         inputs = torch.stack([volumes, detail, (volumes - around).mul_(15).asinh_()], 1)
-        levels = self.body.encode(inputs.mul_(brains[:, None]))
+        return inputs.mul_(brains[:, None])
+
+    def forward(
+        self, inputs: Tensor, brains: Tensor, whole: bool = False
+    ) -> tuple[Tensor, list[Tensor]]:
+        """`ESTIMATES`, `[batch, 8]`, and the features. For one `whole` brain, `[1, 8]`."""
+        levels, axes = self.body.encode(inputs), (0, 2, 3, 4)[not whole :]
         weights = pool(brains, [MULTIPLE] * 3)[:, None].square()
-        evidence = (self.evidence(levels[-1]) * weights).sum((2, 3, 4))
-        with torch.autocast(volumes.device.type, enabled=False):
-            return self.verdict(evidence.float() / (weights.sum((2, 3, 4)) + 1e-3)), levels
+        evidence = (self.evidence(levels[-1]) * weights).sum(axes, keepdim=True)
+        means = evidence.float() / (weights.sum(axes, keepdim=True) + 1e-3)
+        with torch.autocast(inputs.device.type, enabled=False):
+            return self.verdict(means.flatten(1).add(0.02).log().add(1.5)), levels
+
+    def estimates(self, inputs: Tensor, brain: Tensor) -> Tensor:
+        """`[8]`, for one brain, `[3, x, y, z]` and `[x, y, z]`, whose sides are whole tiles."""
+        sides = dict.fromkeys("ijk", TILE)
+        masks = rearrange(brain, "(x i) (y j) (z k) -> (x y z) i j k", **sides)
+        tiles = rearrange(inputs, "c (x i) (y j) (z k) -> (x y z) c i j k", **sides)
+        filled = masks.mean((1, 2, 3))
+        used = filled >= _LEAST_FILL * filled.max()
+        return self(tiles[used], masks[used], whole=True)[0][0]
 
     def motion_error(self, levels: list[Tensor]) -> Tensor:
         """`[batch, x, y, z]`: what motion has added to each voxel, as far as can be told."""
         return _ERROR_UNIT * self.body.decode(levels)[0][:, 0]
-
-
-class Detectors(nn.Module):
-    """Both networks, which train together and share one file."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.outliner, self.inspector = Outliner(), Inspector()

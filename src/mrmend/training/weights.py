@@ -21,6 +21,7 @@ from mrmend.networks.registry import BUILT_IN, build
 from mrmend.training.recipe import Recipe
 
 FORMAT_VERSION = 2
+SHIPPED = Path(__file__).parents[1] / "weights"
 # The parts that format 1 had under other names, for each network.
 _DISCRIMINATORS = {r"_judge\.judges\.": "_discriminator.scales.", r"/spoiler\.": "/corrupter."}
 _RENAMED = {
@@ -98,7 +99,12 @@ def load_network(path: StrPath, own_class: str | None = None) -> nn.Module:
     return network.eval()
 
 
+def shipped_file(network: str) -> Path:
+    """The weights of this network that come with mrmend."""
+    return SHIPPED / f"{network}.safetensors"
+
+
 @cache
-def load_pretrained(path: Path, device: torch.device) -> Any:
+def load_pretrained(network: str, device: torch.device) -> Any:
     """One of the networks that come with mrmend, on that device. It is loaded once."""
-    return load_network(path).requires_grad_(False).to(device)
+    return load_network(shipped_file(network)).requires_grad_(False).to(device)

@@ -1,7 +1,5 @@
 """Repair motion with the cascade, along the slab's true axis."""
 
-from pathlib import Path
-
 import numpy as np
 from torch import Tensor
 
@@ -15,7 +13,6 @@ from mrmend.quality.inspection import millimetre_grid
 from mrmend.runtime.devices import reduced_precision
 from mrmend.training.weights import load_pretrained
 
-WEIGHTS = Path(__file__).parents[1] / "cascade.safetensors"
 _MARGIN_MM = 16.0  # Around the brain, which takes in the scalp. The repair fades out over its end.
 _FADE = 5  # In voxels.
 
@@ -48,7 +45,7 @@ def _error(straight: Tensor, exam: Exam) -> Tensor:
     start = (straight.shape[1] - LENGTH) // 2
     volume = window(straight, (0, start, 0), (sides[0], LENGTH, sides[2]))
     with reduced_precision(exam.device):
-        errors, _ = load_pretrained(WEIGHTS, exam.device)(volume[None].to(exam.device))
+        errors, _ = load_pretrained("cascade", exam.device)(volume[None].to(exam.device))
     return window(errors[-1][0].cpu(), (0, -start, 0), straight.shape)
 
 

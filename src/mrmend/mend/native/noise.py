@@ -1,7 +1,5 @@
 """Remove noise, or a zipper, with the denoiser."""
 
-from pathlib import Path
-
 import torch
 from torch import Tensor
 
@@ -13,7 +11,6 @@ from mrmend.quality.reasons import finding
 from mrmend.runtime.devices import reduced_precision
 from mrmend.training.weights import load_pretrained
 
-WEIGHTS = Path(__file__).parents[1] / "denoiser.safetensors"
 _CONTEXT = (16, 16, 16)  # In voxels around a zipper.
 
 
@@ -33,6 +30,6 @@ def remove_zipper(exam: Exam) -> Tensor | None:
 
 
 def _denoised(volume: Tensor, device: torch.device) -> Tensor:
-    network = load_pretrained(WEIGHTS, device)
+    network = load_pretrained("denoiser", device)
     with reduced_precision(device):
         return in_tiles(volume, lambda tile, _: network(tile[None].to(device))[0])

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 import torch
@@ -15,14 +14,11 @@ from mrmend.mend.stages import ghosting, spike
 from mrmend.mend.stages.base import Case
 from mrmend.mend.stages.motion import sudden
 from mrmend.networks.convolution import place
-from mrmend.quality import exam as examination
 from mrmend.quality.exam import Exam
 from mrmend.quality.reasons import finding, flagged
 from mrmend.runtime import devices
-from mrmend.training.weights import load_network
+from mrmend.training.weights import load_network, shipped_file
 
-MEND = Path(__file__).parents[1] / "mend.safetensors"
-WEIGHTS = (examination.WEIGHTS, motion.WEIGHTS, noise.WEIGHTS, MEND)
 Done = tuple[Tensor, Record] | None
 
 
@@ -48,7 +44,7 @@ def prepared(mend: torch.nn.Module, device: torch.device) -> Mend:
 @cache
 def shipped_mend(device: torch.device) -> Mend:
     """The Mend that comes with mrmend. It has the repairs that are made only on request."""
-    mend = prepared(load_network(MEND), device)
+    mend = prepared(load_network(shipped_file("mend")), device)
     mend.is_shipped = True
     return mend
 
