@@ -61,7 +61,7 @@ def main(download: str, picture: str) -> None:
         brain, scale = torch.from_numpy(twin.brain), np.percentile(twin.still[twin.brain], 90)
         near, still = bounds(brain), torch.from_numpy(twin.still / scale).float().clamp(min=0)
         errors = [torch.from_numpy(twin.error(moved.voxels))[near]]
-        steps, voxels = ray_of(errors[0])[1], int(brain.sum())
+        steps, voxels = ray_of(errors[0], 1), int(brain.sum())
         noise = float((errors[0] - box(errors[0]))[brain[near]].abs().median()) * 1.48
         for seed in range(DRAWS):
             random = np.random.default_rng([number, seed])

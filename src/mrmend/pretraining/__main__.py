@@ -21,7 +21,7 @@ from mrmend.training.weights import read_tensors, write_tensors
 # Each network's sizes, its crops a step, and its steps a simulated scan.
 _NETWORKS: dict[str, tuple[Record, int, float]] = {
     "outliner": ({"widths": [16, 32, 48, 48]}, 3, 1 / 3),
-    "inspector": ({"widths": [16, 32, 48]}, 4, 10),
+    "inspector": ({"widths": [16, 32, 48, 64]}, 12, 8),
     "cascade": ({"stages": 3, "widths": [32, 64, 64], "fitting": 4}, 2, 3),
     "denoiser": ({"widths": [32, 64, 64]}, 8, 2),
 }
@@ -89,7 +89,12 @@ def train(
         facts = {k: summary[k] for k in ("steps", "seconds", "hardware", "validation_psnr")}
         facts["heads"] = [scan["scan"] for scan in scans if scan["split"] == "train"]
         about |= {"grid": None, "voxel_mm": None, "training": [*earlier, facts]}
-        write_tensors(output, "weights", {name: t.half() for name, t in tensors.items()}, about)
+        write_tensors(
+            output,
+            "weights",
+            {name: t.half() if t.ndim > 1 else t for name, t in tensors.items()},
+            about,
+        )
 
 
 if __name__ == "__main__":

@@ -1,17 +1,16 @@
 """What the inspector makes of a brain: its motion, noise, blur and thick slices."""
 
-from functools import cached_property
-
 import numpy as np
+import torch
 from torch import Tensor
 
 from mrmend.core.filters import bounds, box, pool, spread, window
 from mrmend.core.geometry import Spacing, band_limited
-from mrmend.quality.networks import ESTIMATES, FLOORS, TILE, UNITS, Inspector
-from mrmend.runtime.devices import reduced_precision
+from mrmend.quality.networks import ESTIMATES, FLOORS, STRIDE, UNITS, Inspector
 
 COARSEST_MM = 2.6  # The inspector was trained on voxels of up to this size.
 _NEAR_MM = 0.11  # Voxels that are this near to 1 mm are taken as they are.
+_SLICES = 12  # Of each kind.
 _CORE = 0.8  # The share of brain around a voxel that is looked at. It leaves out about 2 mm.
 
 
@@ -22,29 +21,33 @@ def millimetre_grid(shape: tuple[int, ...], spacing: Spacing) -> list[int]:
 
 
 class Inspection:
-    """`volume` and `core` are the box around the brain at about 1 mm, and the mask that is used."""
+    """`volume` and `core` are the box around the brain at about 1 mm, and the mask that is used.
+
+    `estimates` has each of the inspector's `ESTIMATES` along each of the three axes.
+    """
 
     def __init__(self, volume: Tensor, spacing: Spacing, brain: Tensor, network: Inspector) -> None:
         near = bounds(brain)
         grid = millimetre_grid(brain[near].shape, spacing)
         self.spacing = np.multiply(spacing, brain[near].shape) / grid
-        sides = [-(-n // TILE) * TILE for n in grid]
-        starts = [(n - side) // 4 * 2 for n, side in zip(grid, sides, strict=True)]
-        self.volume = window(band_limited(volume[near].contiguous(), grid), starts, sides)
-        mask = window(spread(brain[near].float(), grid), starts, sides)
+        sides = [-(-n // STRIDE) * STRIDE for n in grid]
+        self.volume = window(band_limited(volume[near].contiguous(), grid), (0, 0, 0), sides)
+        mask = window(spread(brain[near].float(), grid), (0, 0, 0), sides)
         self.core = (spread(box(pool(mask, [2] * 3)), sides) > _CORE).float()
-        self._network, core = network, self.core.to(next(network.parameters()).device)
-        self._inputs = network.inputs(self.volume.to(core)[None], core[None])
-        with reduced_precision(core.device):
-            logs = network.estimates(self._inputs[0], core)
-        values = np.exp(logs.cpu().numpy().astype(float)) * UNITS
+        values = np.exp([self._along(axis, network) for axis in range(3)]) * UNITS
         # Below its floor an estimate goes on falling, so that good scans keep their order.
-        values = values * np.sqrt(values**2 / (values**2 + 2 * np.square(FLOORS)))
-        self.estimates = {name: values[part] for name, part in ESTIMATES.items()}
+        values *= np.sqrt(values**2 / (values**2 + 2 * np.square(FLOORS)))
+        self.estimates = dict(zip(ESTIMATES, values.T, strict=True))
 
-    @cached_property
-    def motion_error(self) -> Tensor:
-        """The part of `volume` that motion has added, as far as can be told."""
-        with reduced_precision(self._inputs.device):
-            levels = self._network.body.encode(self._inputs)
-            return self._network.motion_error(levels)[0].cpu() * self.core
+    def _along(self, axis: int, network: Inspector) -> np.ndarray:
+        """The mean over slices of both kinds that hold this axis, each counted by its area."""
+        device, logs, areas = next(network.parameters()).device, [], []
+        for thin in (other for other in range(3) if other != axis):
+            volume, core = (
+                v.permute(thin, axis, 3 - thin - axis) for v in (self.volume, self.core)
+            )
+            below = core[:, ::4, ::4].sum((1, 2)).cumsum(0)
+            chosen = torch.searchsorted(below, below[-1] * torch.linspace(0.08, 0.92, _SLICES))
+            logs.append(network(volume[chosen].to(device), core[chosen].to(device)).cpu())
+            areas.append(core[chosen].sum((1, 2)) + 1)
+        return np.average(torch.cat(logs).numpy(), 0, torch.cat(areas).numpy()).astype(float)

@@ -1,7 +1,9 @@
 """The direction in which motion rings, and the planes of k-space that it has spoiled.
 
 An error that fills a few planes of k-space is a narrow band of waves along the phase-encoding axis.
-So its autocorrelation has a long ray in that direction, wherever the slab was tilted to.
+It shows best where the anatomy is flat. There, its autocorrelation has a long ray in that
+direction, wherever the slab was tilted to.
+
 The constants were set on simulated motion in the training heads.
 """
 
@@ -21,8 +23,13 @@ _LAGS = (10, 64)  # In voxels along the ray. Nearer lags show anatomy.
 _STEEPEST, _COARSE, _FINE = 0.52, 0.02, 0.004  # Slopes: the most, and the steps of two searches.
 _WHITENING = 0.75  # The power of the smoothed spectrum that is divided out.
 _PLANES = 256
-_SPOILED, _OF_THE_WORST = 0.12, 0.55  # A plane's least share of error; and of the worst plane's.
-_HIGHEST_CYCLES = 0.35  # A mm. Beyond it there is little but noise.
+_CALM = 0.1  # The quantile of the local variance below which a voxel counts no more.
+_SPOILED, _OF_THE_WORST = (
+    0.08,
+    0.3,
+)  # A band's least excess of log power; and its share of the most.
+_WIDEST = 13  # In planes. A wider band cannot be told from the anatomy's own spectrum.
+_CYCLES = (0.015, 0.4)  # A mm: where bands are sought.
 
 
 def describe(inspection: Inspection) -> Record:
@@ -30,17 +37,28 @@ def describe(inspection: Inspection) -> Record:
 
     Those are the spoiled bands, each from and to a distance from k-space's centre in cycles a mm.
     """
-    axis, steps = ray_of(inspection.motion_error)
+    axis, ripples = int(inspection.estimates["motion"].argmax()), ripples_of(inspection)
+    steps = ray_of(ripples, axis)
     direction = steps * inspection.spacing
     return {
         "axis": axis,
         "direction": (direction / np.linalg.norm(direction)).round(4).tolist(),
-        "planes": _bands(inspection, axis, steps),
+        "planes": _bands(ripples, inspection.spacing, axis, steps),
     }
 
 
-def ray_of(error: Tensor) -> tuple[int, np.ndarray]:
-    """The axis, and the direction in voxels with 1 along that axis."""
+def ripples_of(inspection: Inspection) -> Tensor:
+    """The brain's fine detail, over the local variance of that detail."""
+    volume, shape = inspection.volume, inspection.volume.shape
+    detail = volume - spread(box(pool(volume, [2] * 3)), shape)
+    variance = spread(box(pool(detail.square(), [2] * 3)), shape)
+    usual = variance[::4, ::4, ::4][inspection.core[::4, ::4, ::4] > 0]
+    floor = usual.quantile(_CALM) if len(usual) else 1
+    return detail.mul_(inspection.core).div_(variance.add_(floor + 1e-12))
+
+
+def ray_of(error: Tensor, axis: int) -> np.ndarray:
+    """The direction near this axis, in voxels, with 1 along the axis."""
     sides = [next_fast_len(max(side, 2 * _LAGS[1] + 16), real=True) for side in error.shape]
     power = torch.view_as_real(torch.fft.rfftn(error, sides)).square().sum(-1)
     power = torch.fft.fftshift(power, (0, 1))
@@ -49,7 +67,7 @@ def ray_of(error: Tensor) -> tuple[int, np.ndarray]:
     echoes = torch.fft.fftshift(torch.fft.irfftn(torch.fft.ifftshift(power, (0, 1)), sides))
     lags, size = torch.arange(*_LAGS)[:, None], torch.tensor(sides)
 
-    def best(axis: int, around: Tensor, reach: float, step: float) -> tuple[float, Tensor]:
+    def best(around: Tensor, reach: float, step: float) -> Tensor:
         line = torch.arange(-round(reach / step), round(reach / step) + 1) * step
         lines = [torch.zeros(1) if index == axis else line for index in range(3)]
         directions = torch.cartesian_prod(*lines) + around
@@ -58,26 +76,19 @@ def ray_of(error: Tensor) -> tuple[int, np.ndarray]:
             echoes[None, None], points.flip(-1)[None, None], align_corners=True
         )
         energy = rays[0, 0, 0].square() @ lags[:, 0].float()
-        return float(energy.max()), directions[energy.argmax()]
+        return directions[energy.argmax()]
 
-    found = [best(axis, torch.eye(3)[axis], _STEEPEST, _COARSE) for axis in range(3)]
-    axis = max(range(3), key=lambda index: found[index][0])
-    return axis, best(axis, found[axis][1], _COARSE, _FINE)[1].numpy()
+    return best(best(torch.eye(3)[axis], _STEEPEST, _COARSE), _COARSE, _FINE).numpy()
 
 
-def _bands(inspection: Inspection, axis: int, steps: np.ndarray) -> list[list[float]]:
-    shear = Shear(inspection.volume.shape, axis, steps.tolist())
-    detail = (inspection.volume - box(inspection.volume, 2)) * inspection.core
-    error, signal = (
-        torch.fft.rfft(shear.apply(v).movedim(axis, 2)[::2, ::2], _PLANES)
-        .abs()
-        .square()
-        .sum((0, 1))
-        for v in (inspection.motion_error, detail)
-    )
-    rates = np.fft.rfftfreq(_PLANES, np.linalg.norm(steps * inspection.spacing))
-    usual = ndimage.gaussian_filter1d(signal.numpy(), 6)
-    share = np.sqrt(error.numpy() / (usual + 1e-20)) * (rates < _HIGHEST_CYCLES)
-    runs, _ = ndimage.label(share > max(_SPOILED, _OF_THE_WORST * share.max()))
+def _bands(ripples: Tensor, spacing: np.ndarray, axis: int, steps: np.ndarray) -> list[list[float]]:
+    """The runs of planes whose power stands out from that of the planes around them."""
+    lines = Shear(ripples.shape, axis, steps.tolist()).apply(ripples).movedim(axis, 2)
+    lines = pool(lines, [2, 2, 1]).flatten(0, 1)
+    logs = torch.fft.rfft(lines, _PLANES).abs().square().sum(0).add(1e-20).log().numpy()
+    rates = np.fft.rfftfreq(_PLANES, np.linalg.norm(steps * spacing))
+    usual = ndimage.gaussian_filter1d(ndimage.grey_opening(logs, _WIDEST, mode="nearest"), 1)
+    excess = (logs - usual) * (rates > _CYCLES[0]) * (rates < _CYCLES[1])
+    runs, _ = ndimage.label(excess > max(_SPOILED, _OF_THE_WORST * excess.max()))
     edges = np.append(rates - rates[1] / 2, rates[-1]).clip(min=0).round(3).tolist()
     return [[edges[run.start], edges[run.stop]] for (run,) in ndimage.find_objects(runs)]

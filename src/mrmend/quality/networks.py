@@ -1,27 +1,21 @@
 """The two networks of `mrmend check`. The constants were set by hand. Weights need them."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import torch
-from einops import rearrange
 from torch import Tensor, nn
+from torch.nn import functional
 
-from mrmend.core.filters import box, pool, spread
-from mrmend.networks.cells import MULTIPLE, CellUNet
+from mrmend.networks.cells import CellUNet
 
 OUTLINES = ("brain", "missing", "folded")
-# What the inspector estimates, each as log(hypot(value, floor) / unit): two RMS errors as shares of
-# bright brain tissue; then, for each axis, a blur's σ and the slices' thickness, in mm.
-ESTIMATES = {
-    "motion": slice(0, 1),
-    "noise": slice(1, 2),
-    "blur": slice(2, 5),
-    "slices": slice(5, 8),
-}
-FLOORS = (0.004, 0.004, *[0.35] * 3, *[0.0] * 3)
-UNITS = (0.015, 0.03, *[0.5] * 3, *[1.2] * 3)
-TILE = 48
-_ERROR_UNIT, _LEAST_FILL = 0.03, 0.1  # Tiles with less brain than this are skipped.
+# What the inspector estimates, each as log(hypot(value, floor) / unit): two RMS errors, as shares
+# of bright brain tissue; a blur's σ; and the slices' thickness. Those two are in mm.
+ESTIMATES = ("motion", "noise", "blur", "slices")
+FLOORS, UNITS = (0.004, 0.004, 0.35, 0.0), (0.015, 0.03, 0.5, 1.2)
+STRIDE = 8  # The inspector's, in all.
+_AROUND = 7  # The side of the square whose mean is taken from a pixel.
 
 
 class Outliner(nn.Module):
@@ -39,45 +33,31 @@ class Outliner(nn.Module):
 
 
 class Inspector(nn.Module):
-    """Looks at the brain alone, at 1 mm, so that nothing depends on air, scalp or face.
+    """Looks at slices of the brain alone, at 1 mm, so that nothing depends on air, scalp or face.
 
-    It is trained on cubes of `TILE` voxels, and so it sees a whole brain in such cubes too.
+    Motion, blur and thickness are those along a slice's first axis.
     """
 
     def __init__(self, widths: Sequence[int]) -> None:
         super().__init__()
-        self.body = CellUNet(3, 1, widths)
-        self.evidence = nn.Sequential(nn.Conv3d(widths[-1], 96, 1), nn.ReLU())
-        self.verdict = nn.Sequential(nn.Linear(96, 96), nn.SiLU(), nn.Linear(96, len(UNITS)))
+        layers = _layer(2, widths[0], 5, 1)
+        for fine, coarse in pairwise(widths):
+            layers += _layer(fine, coarse, 3, 2) + _layer(coarse, coarse, 3, 1)
+        self.features = nn.Sequential(*layers).to(memory_format=torch.channels_last)
+        self.verdict = nn.Sequential(
+            nn.Linear(widths[-1], widths[-1]), nn.SiLU(), nn.Linear(widths[-1], len(ESTIMATES))
+        )
 
-    def inputs(self, volumes: Tensor, brains: Tensor) -> Tensor:
-        """From `[batch, x, y, z]` and its masks: the brain, and its detail at two scales."""
-        detail = (volumes - box(volumes)).mul_(20).asinh_()
-        total, count = box(pool(torch.stack([volumes * brains, brains]), [2] * 3), 2)
-        around = spread(total / (count + 1e-3), volumes.shape[1:])
-        inputs = torch.stack([volumes, detail, (volumes - around).mul_(15).asinh_()], 1)
-        return inputs.mul_(brains[:, None])
+    def forward(self, slices: Tensor, brains: Tensor) -> Tensor:
+        """From `[batch, u, v]` and its masks, to the `ESTIMATES`, `[batch, 4]`."""
+        both = torch.stack([slices * brains, brains], 1)
+        total, count = functional.avg_pool2d(both, _AROUND, 1, _AROUND // 2).unbind(1)
+        detail = (slices - total / (count + 1e-3)).mul_(20).asinh_().mul_(brains)
+        features = self.features(torch.stack([both[:, 0], detail], -1).movedim(-1, 1)).float()
+        weights = functional.avg_pool2d(brains[:, None], STRIDE)
+        return self.verdict((features * weights).sum((2, 3)) / (weights.sum((2, 3)) + 1e-3)).float()
 
-    def forward(
-        self, inputs: Tensor, brains: Tensor, whole: bool = False
-    ) -> tuple[Tensor, list[Tensor]]:
-        """`ESTIMATES`, `[batch, 8]`, and the features. For one `whole` brain, `[1, 8]`."""
-        levels, axes = self.body.encode(inputs), (0, 2, 3, 4)[not whole :]
-        weights = pool(brains, [MULTIPLE] * 3)[:, None].square()
-        evidence = (self.evidence(levels[-1]) * weights).sum(axes, keepdim=True)
-        means = evidence.float() / (weights.sum(axes, keepdim=True) + 1e-3)
-        with torch.autocast(inputs.device.type, enabled=False):
-            return self.verdict(means.flatten(1).add(0.02).log().add(1.5)), levels
 
-    def estimates(self, inputs: Tensor, brain: Tensor) -> Tensor:
-        """`[8]`, for one brain, `[3, x, y, z]` and `[x, y, z]`, whose sides are whole tiles."""
-        sides = dict.fromkeys("ijk", TILE)
-        masks = rearrange(brain, "(x i) (y j) (z k) -> (x y z) i j k", **sides)
-        tiles = rearrange(inputs, "c (x i) (y j) (z k) -> (x y z) c i j k", **sides)
-        filled = masks.mean((1, 2, 3))
-        used = filled >= _LEAST_FILL * filled.max()
-        return self(tiles[used], masks[used], whole=True)[0][0]
-
-    def motion_error(self, levels: list[Tensor]) -> Tensor:
-        """`[batch, x, y, z]`: what motion has added to each voxel, as far as can be told."""
-        return _ERROR_UNIT * self.body.decode(levels)[0][:, 0]
+def _layer(inputs: int, outputs: int, kernel: int, stride: int) -> list[nn.Module]:
+    convolution = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
+    return [convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]

@@ -41,12 +41,12 @@ class Reason:
 def _motion(exam: Exam) -> Finding:
     if not exam.inspection:
         return None, {}
-    return float(exam.inspection.estimates["motion"][0]), {}
+    return float(exam.inspection.estimates["motion"].max()), {}
 
 
 def _noise(exam: Exam) -> Finding:
     if exam.inspection:
-        sigma = float(exam.inspection.estimates["noise"][0])
+        sigma = float(exam.inspection.estimates["noise"].mean())
     else:
         volume = exam.volume / exam.top
         sigma = exam.top * min(
