@@ -24,8 +24,6 @@ from mrmend.scans.volume import Volume
 # For each case, its artifacts, each with its strengths and then with the parameters that it fixes.
 NOISE = {"std": [0.06, 0.15]}
 CASES = {
-    "nods": {"motion": ({"degrees": [2, 6]}, {"nods": 7, "restlessness": 0.5})},
-    "restless": {"motion": ({}, {"nods": 0, "restlessness": 3.5})},
     "uneven noise": {"noise": (NOISE, {"unevenness": 1.0})},
     "interpolated noise": {
         "noise": ({"std": [0.13, 0.3]}, {}),

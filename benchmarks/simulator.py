@@ -15,13 +15,15 @@ import pandas
 import torch
 
 from benchmarks import real
-from benchmarks.real_motion import pair
 from mrmend.artifacts import replay
 from mrmend.artifacts.scanner.process import draw
 from mrmend.artifacts.scanner.scene import Protocol
+from mrmend.brainmask.strip import strip
 from mrmend.core.filters import bounds, box
 from mrmend.core.shears import Shear
+from mrmend.evaluation.pairs import register
 from mrmend.quality.motion import ray_of
+from mrmend.scans.io import read_scan
 
 DRAWS, PLANES = 3, 256
 RATES = np.fft.rfftfreq(PLANES)
@@ -57,7 +59,8 @@ def main(download: str, picture: str) -> None:
     )
     table = []
     for number, (path, axes) in enumerate(zip(paths, grid, strict=True)):
-        moved, twin = pair(path)
+        moved, still = (read_scan(each).to_ras() for each in (path, real.still_twin(path)))
+        twin = register(still, moved, strip(moved).voxels)
         brain, scale = torch.from_numpy(twin.brain), np.percentile(twin.still[twin.brain], 90)
         near, still = bounds(brain), torch.from_numpy(twin.still / scale).float().clamp(min=0)
         errors = [torch.from_numpy(twin.error(moved.voxels))[near]]

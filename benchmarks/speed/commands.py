@@ -21,13 +21,11 @@ PEERS = Path(__file__).parents[1] / "peers.py"
 SIGMA = 0.05
 
 
-def spoil(clean, path, nods=0):
-    """Rician noise and a coil's shading, and perhaps nods."""
+def spoil(clean, path):
+    """Rician noise and a coil's shading."""
     volume = torch.from_numpy(np.ascontiguousarray(clean.voxels))
-    names = ["bias", "noise", *["motion"] * bool(nods)]
-    fixed = {"bias": {"strength": 0.4}, "noise": {"std": SIGMA, "unevenness": 0.0}}
-    fixed["motion"] = {"nods": nods, "degrees": 4.0, "restlessness": 0.5}
-    records = [record | fixed[record["name"]] for record in draw(0, names, DEFAULTS, "scanner")]
+    shading, noise = draw(0, ["bias", "noise"], DEFAULTS, "scanner")
+    records = [shading | {"strength": 0.4}, noise | {"std": SIGMA, "unevenness": 0.0}]
     write_volume(path, Volume(replay(volume, clean.spacing, records).numpy(), clean.affine))
 
 
@@ -45,9 +43,9 @@ def checking(scan, folder):
     row(f"`mrmend check`, {grid(scan)}", ours, "N4", theirs, f"{memory:.0f} MB", None)
 
 
-def correcting(scan, folder, nods):
+def correcting(scan, folder):
     source, own, other = (folder / f"{name}.nii.gz" for name in ("spoiled", "own", "other"))
-    spoil(scan, source, nods)
+    spoil(scan, source)
 
     def correct():
         own.unlink(missing_ok=True)
@@ -58,7 +56,7 @@ def correcting(scan, folder, nods):
     twin = Twin.of(scan.voxels, strip(scan).voxels, scan.spacing)
     scores = [twin.psnr(read_scan(path).voxels) for path in (own, other)]
     check = f"{scores[0]:.1f} dB against {scores[1]:.1f}; {memory:.0f} MB"
-    work = f"`mrmend correct`, {grid(scan)}{', with nods' * bool(nods)}"
+    work = f"`mrmend correct`, {grid(scan)}"
     row(work, ours, "non-local means and N4", theirs, check, None)
 
 
@@ -68,8 +66,7 @@ def run(inputs):
     for scan in (scan.to_ras() for scan in inputs.scans):
         unit = Volume(scan.voxels / intensity_scale(scan.voxels), scan.affine)
         checking(unit, folder)
-        for nods in (0, 7):
-            correcting(unit, folder, nods)
+        correcting(unit, folder)
 
     for size in (128, 256):
         spoil(conform(inputs.scans[0], size), folder / f"{size}.nii.gz")

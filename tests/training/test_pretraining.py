@@ -5,11 +5,9 @@ import pytest
 import torch
 from typer.testing import CliRunner
 
-from mrmend.mend.networks.cascade import LENGTH, Cascade
 from mrmend.pretraining.__main__ import app
 from mrmend.pretraining.heads import Head, heads_in, prepare
 from mrmend.pretraining.inspection import Inspecting
-from mrmend.pretraining.motion import MotionRepair
 from mrmend.pretraining.outlines import Outlining
 from mrmend.quality.networks import Inspector, Outliner
 from mrmend.scans.io import write_volume
@@ -41,9 +39,8 @@ def test_a_run_writes_weights_that_say_what_they_were_trained_on(folder, tmp_pat
 @pytest.mark.parametrize(
     "make",
     [
-        lambda: Inspecting(Inspector((4, 4, 4)), 1),
+        lambda: Inspecting(Inspector((4, 4, 4, 4)), 1),
         lambda: Outlining(Outliner((4, 4)), 1),
-        lambda: MotionRepair(Cascade(2, (4, 4, 4), 2), 1),
     ],
 )
 def test_a_lesson_reaches_every_weight(folder, make):
@@ -56,16 +53,3 @@ def test_a_lesson_reaches_every_weight(folder, make):
         batch = lesson.batch([lesson.draw(lambda _: head, random)], random)
     lesson(batch)[0].value.backward()
     assert all(weight.grad.isfinite().all() and weight.grad.any() for weight in lesson.parameters())
-
-
-def test_the_fit_carries_a_spoiled_band_from_where_it_is_sure_into_where_it_is_not():
-    places = torch.arange(LENGTH)
-    wave = torch.cos(2 * np.pi * 20 * places / LENGTH + 1).view(1, 1, -1, 1)
-    sure = (places < LENGTH // 2).float().view(wave.shape)
-    spoiled = torch.where(torch.arange(LENGTH // 2 + 1) == 20, 20.0, -20.0).view(
-        (*wave.shape[:2], -1, 1)
-    )
-    fitted = Cascade(1, (4, 4), fitting=4)._fit(wave * sure, sure, spoiled)
-    torch.testing.assert_close(
-        fitted, wave * 18 / 19, atol=1e-3, rtol=0
-    )  # 36 × ½ against a prior of 1.

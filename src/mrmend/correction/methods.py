@@ -18,7 +18,6 @@ _HOW = {
     "gamma": "a power law on the intensities was inverted",
 }
 _SHIPPED = {
-    "motion": " by a cascade of 3D convolutional networks that was trained on simulated motion",
     "bias": ", as fitted together with a mixture model of the brain's tissues",
 }
 

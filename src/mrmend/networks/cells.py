@@ -57,24 +57,15 @@ class CellUNet(nn.Module):
             parameter.data.mul_(0.05)
         self.to(memory_format=torch.channels_last_3d)
 
-    def encode(self, volumes: Tensor, earlier: Tensor | None = None) -> list[Tensor]:
-        """The features of each level, finest first. `earlier` ones are added to the finest."""
-        features, levels = self.stem(to_cells(volumes)), []
-        features = features if earlier is None else features.add_(earlier)
+    def forward(self, volumes: Tensor) -> Tensor:
+        """`[batch, inputs, x, y, z]` to `[batch, outputs, x, y, z]`."""
+        features, skips = self.stem(to_cells(volumes)), []
         for block, down in zip(self.encoder, self.down, strict=True):
-            levels.append(block(features))
-            features = down(levels[-1])
-        return [*levels, self.middle(features)]
-
-    def decode(self, levels: list[Tensor]) -> tuple[Tensor, Tensor]:
-        """The output volumes and the finest features. It empties `levels`, to free memory."""
-        features = levels.pop()
+            skips.append(block(features))
+            features = down(skips[-1])
+        features = self.middle(features)
         for block, up in zip(reversed(self.decoder), reversed(self.up), strict=True):
             cells = up(features).movedim(1, -1)
             finer = rearrange(cells, "b x y z (i j k c) -> b (x i) (y j) (z k) c", **_CELL)
-            features = block(finer.movedim(-1, 1) + levels.pop())
-        return to_voxels(self.head(features)), features
-
-    def forward(self, volumes: Tensor) -> Tensor:
-        """`[batch, inputs, x, y, z]` to `[batch, outputs, x, y, z]`."""
-        return self.decode(self.encode(volumes))[0]
+            features = block(finer.movedim(-1, 1) + skips.pop())
+        return to_voxels(self.head(features))

@@ -50,7 +50,6 @@ REGISTRY = {
 PRETRAINED = {
     "outliner": Entry("", "quality.networks:Outliner", "pretraining.outlines:Outlining"),
     "inspector": Entry("", "quality.networks:Inspector", "pretraining.inspection:Inspecting"),
-    "cascade": Entry("", "mend.networks.cascade:Cascade", "pretraining.motion:MotionRepair"),
     "denoiser": Entry("", "mend.networks.denoiser:Denoiser", "pretraining.noise:Denoising"),
 }
 BUILT_IN = REGISTRY | PRETRAINED

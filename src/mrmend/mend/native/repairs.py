@@ -8,11 +8,10 @@ import torch
 from torch import Tensor
 
 from mrmend.core.files import Record
-from mrmend.mend.native import gibbs, motion, noise, shading
+from mrmend.mend.native import gibbs, noise, shading
 from mrmend.mend.pipeline import Mend
 from mrmend.mend.stages import ghosting, spike
 from mrmend.mend.stages.base import Case
-from mrmend.mend.stages.motion import sudden
 from mrmend.networks.convolution import place
 from mrmend.quality.exam import Exam
 from mrmend.quality.reasons import finding, flagged
@@ -78,15 +77,6 @@ def details_of_stage(found: Record) -> Record:
     return {k: v for k, v in found.items() if k not in ("name", "severity", "remaining")}
 
 
-def _motion(exam: Exam) -> Done:
-    volume = exam.volume / exam.top
-    if sudden.evident_axis(volume, exam.spacing) is not None:
-        solved = sudden.repair(volume, Case(exam.spacing, True, shipped_mend(exam.device)))
-        if solved:
-            return solved.volume * exam.top, solved.details
-    return (motion.repair(exam), exam.ringing) if exam.ringing else None
-
-
 def _zipper(exam: Exam) -> Done:
     return None if (volume := noise.remove_zipper(exam)) is None else (volume, {})
 
@@ -108,10 +98,10 @@ STEPS = {
     "spike": Step(_inversion(spike.repair), _found("spike")),
     "zipper": Step(_zipper, _found("zipper")),
     "ghosting": Step(_inversion(ghosting.repair), _found("ghosting")),
-    "motion": Step(_motion, _found("motion")),
     "noise": Step(lambda exam: (noise.denoise(exam), {}), _found("noise")),
     "gibbs": Step(lambda exam: (gibbs.unring(exam.volume), {}), lambda exam: True, False),
     "blur": _on_request("blur"),
+    "motion": _on_request("motion"),
     "anisotropy": _on_request("anisotropy"),
     "bias": Step(_bias, _is_shaded),
     "gamma": _on_request("gamma"),
