@@ -27,13 +27,13 @@ def folder(tmp_path_factory):
 
 
 def test_a_run_writes_weights_that_say_what_they_were_trained_on(folder, tmp_path):
-    output = tmp_path / "denoiser.safetensors"
+    output = tmp_path / "outliner.safetensors"
     options = ["--minutes", "0.01", "--hold-out", "head1", "--sizes", '{"widths": [4, 4, 4]}']
-    done = CliRunner().invoke(app, ["train", "denoiser", str(folder), "-o", str(output), *options])
+    done = CliRunner().invoke(app, ["train", "outliner", str(folder), "-o", str(output), *options])
     assert done.exit_code == 0, done.output
     (training,) = read_tensors(output, "weights")[1]["training"]
     assert (training["heads"], training["steps"] > 0) == (["head0"], True)
-    assert load_network(output)(torch.rand(1, 8, 8, 8)).shape == (1, 8, 8, 8)
+    assert load_network(output)(torch.rand(1, 8, 8, 8)).shape == (1, 3, 8, 8, 8)
 
 
 @pytest.mark.parametrize(

@@ -46,11 +46,10 @@ REGISTRY = {
     ),
     "mend": Entry("Mend", "mend.pipeline:Mend", "mend.training.objective:MendObjective"),
 }
-# The networks of `mrmend check` and `mrmend correct`. They train alike, and are in no comparison.
+# The networks of `mrmend check`. They train alike, and are in no comparison.
 PRETRAINED = {
     "outliner": Entry("", "quality.networks:Outliner", "pretraining.outlines:Outlining"),
     "inspector": Entry("", "quality.networks:Inspector", "pretraining.inspection:Inspecting"),
-    "denoiser": Entry("", "mend.networks.denoiser:Denoiser", "pretraining.noise:Denoising"),
 }
 BUILT_IN = REGISTRY | PRETRAINED
 

@@ -1,1 +1,1 @@
-"""Makes what mrmend ships: the weights of `check` and `correct`, and the model of head motion."""
+"""Makes what mrmend ships: the weights of `check`, and the model of head motion."""

@@ -22,7 +22,6 @@ from mrmend.training.weights import read_tensors, write_tensors
 _NETWORKS: dict[str, tuple[Record, int, float]] = {
     "outliner": ({"widths": [16, 32, 48, 48]}, 3, 1 / 3),
     "inspector": ({"widths": [16, 32, 48, 64]}, 12, 8),
-    "denoiser": ({"widths": [32, 64, 64]}, 3, 8),
 }
 
 app = typer.Typer(help=__doc__, add_completion=False, pretty_exceptions_enable=False)
@@ -50,7 +49,7 @@ def train(
     reuse: Annotated[float | None, Option(help="Steps a simulated scan.")] = None,
     seed: int = 0,
 ) -> None:
-    """Train `outliner`, `inspector` or `denoiser`. A stopped run resumes."""
+    """Train `outliner` or `inspector` on a folder of heads. A stopped run resumes."""
     with reporting():
         if network not in _NETWORKS:
             raise unknown_choice("network", network, _NETWORKS)

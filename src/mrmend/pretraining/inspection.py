@@ -121,7 +121,7 @@ def _twins(stack: Tensor, source: Head, random: np.random.Generator) -> list[_Ba
 
 
 def _in_bands(error: Tensor, random: np.random.Generator) -> Tensor:
-    """The same poses at other times: a few runs of planes keep their error, and the rest lose it."""
+    """The same poses at other times: a few runs of planes keep their error, and no others."""
     spectrum = torch.fft.rfft(error, dim=0)
     gains = np.full(len(spectrum), 0.3 * random.random() ** 2)
     for start in (random.uniform(0.15, 0.85, random.integers(2, 9)) ** 2 * len(gains)).astype(int):

@@ -3,20 +3,17 @@
 A scan costs more than a step, so each is kept for a while and cropped many times.
 """
 
-import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from mrmend.artifacts.scanner import process as scanner
 from mrmend.core.files import Record
-from mrmend.core.filters import window
 from mrmend.core.hashing import derive_seed
 from mrmend.mend.training.muon import Muon
 from mrmend.pretraining.heads import Head
@@ -24,19 +21,6 @@ from mrmend.training.objective import Objective
 from mrmend.training.recipe import Recipe
 
 _KEPT = 24  # Scans, from which a step's crops are taken.
-
-
-class Draw(NamedTuple):
-    """`volumes` is `[channels, x, y, z]`. Crops are centred within `reach` voxels of its middle."""
-
-    volumes: Tensor
-    reach: Sequence[int]
-    labels: Any = None
-
-    def crop(self, sides: Sequence[int], random: np.random.Generator) -> Tensor:
-        offsets = random.uniform(-1, 1, 3) * self.reach
-        starts = np.round(np.subtract(self.volumes.shape[1:], sides) / 2 + offsets).astype(int)
-        return window(self.volumes, starts.tolist(), sides)
 
 
 class Lesson(Objective):
@@ -118,13 +102,3 @@ def faults(
 
 def without(records: list[Record], *names: str) -> list[Record]:
     return [record for record in records if record["name"] not in names]
-
-
-def mean_in(values: Tensor, weights: Tensor) -> Tensor:
-    """`[batch]`: the weighted mean over the last three axes."""
-    return (values * weights).sum((-3, -2, -1)) / (weights.sum((-3, -2, -1)) + 1e-3)
-
-
-def gain(before: Tensor, after: Tensor) -> float:
-    """In dB, from mean squared errors."""
-    return 10 / math.log(10) * float(((before + 2e-5) / (after + 2e-5)).log().mean())

@@ -1,35 +1,39 @@
-"""Remove noise, or a zipper, with the denoiser."""
+"""Remove noise, or a zipper, with Mend's refiner, at the level that the detectors have measured."""
 
 import torch
 from torch import Tensor
 
+from mrmend.core.files import Record
 from mrmend.core.filters import bounds
-from mrmend.networks.tiling import in_tiles
-from mrmend.quality import zipper
+from mrmend.mend.networks.refiner import Refiner, Task
+from mrmend.quality import noise, zipper
 from mrmend.quality.exam import Exam
 from mrmend.quality.reasons import finding
-from mrmend.runtime.devices import reduced_precision
-from mrmend.training.weights import load_pretrained
 
 _CONTEXT = (16, 16, 16)  # In voxels around a zipper.
+_ZIPPER_SHARE = 0.6  # Of its σ, which the refiner is told. Chosen on two training heads.
 
 
-def denoise(exam: Exam) -> Tensor:
-    return _denoised(exam.volume, exam.device)
+def denoise(exam: Exam, refiner: Refiner) -> tuple[Tensor, Record]:
+    """Voxels under 1 mm hold more noise than `mrmend check` reports, so the larger σ is taken."""
+    volume = exam.volume / exam.top
+    sigma, rician = noise.measure(volume, exam.spacing)
+    sigma = min(sigma, noise.in_calmest_tissue(volume))
+    sigma = max(sigma, (finding(exam, "noise")[0] or 0) / exam.top)
+    task = Task("rician" if rician else "noise", sigma, min(exam.spacing))
+    kind = "Rician" if rician else "Gaussian"
+    return refiner.restore(volume, task).mul_(exam.top), {"kind": kind}
 
 
-def remove_zipper(exam: Exam) -> Tensor | None:
+def remove_zipper(exam: Exam, refiner: Refiner) -> tuple[Tensor, Record] | None:
     """Only its planes change. None if there are none."""
-    planes = finding(exam, "zipper")[1].get("planes")
+    sigma, details = finding(exam, "zipper")
+    planes = details.get("planes")
     weights = zipper.weights(exam.volume.shape, exam.spacing, planes) if planes else None
-    if weights is None or not weights.any():
+    if not sigma or weights is None or not weights.any():
         return None
     near, result = bounds(weights > 0, _CONTEXT), exam.volume.clone()
-    result[near] = torch.lerp(result[near], _denoised(result[near], exam.device), weights[near])
-    return result
-
-
-def _denoised(volume: Tensor, device: torch.device) -> Tensor:
-    network = load_pretrained("denoiser", device)
-    with reduced_precision(device):
-        return in_tiles(volume, lambda tile, _: network(tile[None].to(device))[0])
+    task = Task("noise", _ZIPPER_SHARE * sigma / exam.top, min(exam.spacing))
+    calm = refiner.restore(result[near] / exam.top, task).mul_(exam.top)
+    result[near] = torch.lerp(result[near], calm, weights[near])
+    return result, {}

@@ -9,9 +9,10 @@ from torch import Tensor
 
 from mrmend.core.files import Record
 from mrmend.mend.native import gibbs, noise, shading
+from mrmend.mend.networks.refiner import Refiner
 from mrmend.mend.pipeline import Mend
 from mrmend.mend.stages import ghosting, spike
-from mrmend.mend.stages.base import Case
+from mrmend.mend.stages.base import Case, Repair
 from mrmend.networks.convolution import place
 from mrmend.quality.exam import Exam
 from mrmend.quality.reasons import finding, flagged
@@ -42,7 +43,7 @@ def prepared(mend: torch.nn.Module, device: torch.device) -> Mend:
 
 @cache
 def shipped_mend(device: torch.device) -> Mend:
-    """The Mend that comes with mrmend. It has the repairs that are made only on request."""
+    """The Mend that comes with mrmend."""
     mend = prepared(load_network(shipped_file("mend")), device)
     mend.is_shipped = True
     return mend
@@ -52,12 +53,12 @@ def _found(name: str) -> Callable[[Exam], bool]:
     return lambda exam: bool(flagged({name: finding(exam, name)[0]}))
 
 
-def _inversion(stage: Callable[..., object]) -> Callable[[Exam], Done]:
-    """A stage of Mend that needs no network."""
+def _inversion(stage: Callable[[Tensor, Case], Repair | None]) -> Callable[[Exam], Done]:
+    """A stage of Mend that needs no network, and works on any scale."""
 
     def apply(exam: Exam) -> Done:
-        done = stage(exam.volume, Case(exam.spacing, True, None))  # type: ignore[arg-type]
-        return (done.volume, done.details) if done else None  # type: ignore[attr-defined]
+        done = stage(exam.volume, Case(exam.spacing, True, shipped_mend(exam.device)))
+        return (done.volume, done.details) if done else None
 
     return apply
 
@@ -77,8 +78,8 @@ def details_of_stage(found: Record) -> Record:
     return {k: v for k, v in found.items() if k not in ("name", "severity", "remaining")}
 
 
-def _zipper(exam: Exam) -> Done:
-    return None if (volume := noise.remove_zipper(exam)) is None else (volume, {})
+def _refined(repair: Callable[[Exam, Refiner], Done]) -> Callable[[Exam], Done]:
+    return lambda exam: repair(exam, shipped_mend(exam.device).refiner)
 
 
 def _is_shaded(exam: Exam) -> bool:
@@ -96,9 +97,9 @@ def _bias(exam: Exam) -> Done:
 
 STEPS = {
     "spike": Step(_inversion(spike.repair), _found("spike")),
-    "zipper": Step(_zipper, _found("zipper")),
+    "zipper": Step(_refined(noise.remove_zipper), _found("zipper")),
     "ghosting": Step(_inversion(ghosting.repair), _found("ghosting")),
-    "noise": Step(lambda exam: (noise.denoise(exam), {}), _found("noise")),
+    "noise": Step(_refined(noise.denoise), _found("noise")),
     "gibbs": Step(lambda exam: (gibbs.unring(exam.volume), {}), lambda exam: True, False),
     "blur": _on_request("blur"),
     "motion": _on_request("motion"),
