@@ -3,10 +3,10 @@
 from functools import partial
 
 import torch
-from monai.networks.nets.swin_unetr import SwinTransformerBlock, compute_mask
 
 from benchmarks.speed.measure import CUDA, duration, race, row
 from mrmend.networks.art import Layer
+from mrmend.networks.monai_parts import swin_unetr
 from mrmend.runtime import devices
 
 # Tokens along an axis, channels, heads and window: the defaults at S = 64 and 128, and the width
@@ -40,8 +40,10 @@ def compare(side, channels, heads, window, device, half):
     blocks = [Layer(channels, heads, window, kind, "single").to(device) for kind in KINDS]
     size, shift = (window,) * 3, (window // 2,) * 3
     for flash in (False, True):
-        block = SwinTransformerBlock(channels, heads, size, shift, use_flash_attention=flash)
-        mask = compute_mask([side] * 3, size, shift, device)
+        block = swin_unetr.SwinTransformerBlock(
+            channels, heads, size, shift, use_flash_attention=flash
+        )
+        mask = swin_unetr.compute_mask([side] * 3, size, shift, device)
         blocks.append(partial(block.to(device), mask_matrix=mask))
     steps = [partial(step, block) for block in blocks]
     memory = list(map(kept_mb, steps))

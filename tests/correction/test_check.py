@@ -131,8 +131,8 @@ def test_the_numbers_do_not_depend_on_scale_or_on_the_order_of_the_axes(noisy):
     image = nibabel.Nifti1Image(noisy.voxels * 1e-4, noisy.affine)
     turned = check_scan(image.as_reoriented([[2, -1], [0, 1], [1, -1]]))
     plain = check_scan(noisy.to_ras().voxels, spacing=noisy.spacing)
-    assert {n: turned[n] for n in NUMBERS} == pytest.approx(
-        {n: plain[n] for n in NUMBERS}, rel=0.02, abs=1e-3
+    assert {n: turned[n] for n in NUMBERS if turned[n] is not None} == pytest.approx(
+        {n: plain[n] for n in NUMBERS if plain[n] is not None}, rel=0.02, abs=1e-3
     )
 
 

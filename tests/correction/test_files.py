@@ -35,7 +35,7 @@ def test_a_file_gives_a_file_a_sidecar_and_a_page(mrmend, tmp_path, store, clean
     assert noise["std"] * report["intensity_scale"] == pytest.approx(70, rel=0.15)
     assert len(report["weights"]["sha256"]) == 64
     page = (tmp_path / "fixed_review.html").read_text()
-    assert set(re.findall(r'(?:src|href)="(.)', page)) == {"d", "#"}
+    assert set(re.findall(r'(?:src|href)="(.)', page)) == {"d"}
     assert "up to date" in mrmend("correct", source, "-o", tmp_path / "fixed.nii.gz")[1]
 
 

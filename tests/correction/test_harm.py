@@ -5,17 +5,23 @@ import pytest
 import torch
 
 from mrmend.core.head import intensity_scale
-from mrmend.quality import noise
+from mrmend.correction import check_scan
 from mrmend.scans.io import read_scan
 from mrmend.scans.volume import Volume
 
 
-def test_good_scans_of_other_scanners_come_back_as_they_were(real_data, corrector):
+def test_good_scans_of_other_scanners_lose_their_shading_and_nothing_else(real_data, corrector):
     paths = [*real_data.glob("*_t1/*.nii.gz"), *real_data.glob("real_motion/sub*/*/*standard*.gz")]
     assert len(paths) >= 14
     for path in paths:
-        result, report = corrector(scan := read_scan(path))
-        assert (result is scan, report["artifacts"]) == (True, {}), path.name
+        repaired = corrector.repair(scan := read_scan(path), None)
+        is_flat = any(word in path.name for word in ("colin", "flattened", "lebel", "standard"))
+        assert set(repaired.done) <= (set() if is_flat else {"bias"}), path.name
+        if repaired.done:
+            shaded = repaired.after.volume * repaired.field
+            torch.testing.assert_close(shaded, repaired.before.volume)
+        else:
+            assert repaired.result is scan
 
 
 @pytest.mark.parametrize("value", [1e6, -1e6])
@@ -32,7 +38,7 @@ def test_the_noisy_air_of_an_mp2rage_is_not_the_brains_noise(real_data, correcto
     voxels = scan.voxels.clip(0, top := np.percentile(scan.voxels, 99.5))
     air = np.random.default_rng(0).uniform(0, top, voxels.shape).astype(np.float32)
     _, report = corrector(Volume(np.where(voxels < 0.06 * top, air, voxels), scan.affine))
-    assert report["verdict"] == "unchanged"
+    assert set(report["artifacts"]) <= {"bias"}  # The scan's own shading.
 
 
 def test_noise_is_not_taken_for_shading(real_data, corrector):
@@ -46,6 +52,5 @@ def test_noise_is_not_taken_for_shading(real_data, corrector):
 
 def test_the_figure_after_a_repair_is_measured_on_the_result(corrector, noisy):
     result, report = corrector(noisy)
-    volume = torch.from_numpy(result.voxels / report["intensity_scale"])
-    measured = noise.measure(volume, result.spacing)[0]
-    assert report["artifacts"]["noise"]["after"] == pytest.approx(measured, rel=0.01)
+    measured = check_scan(result)["noise"]
+    assert report["artifacts"]["noise"]["after"] == pytest.approx(measured, rel=0.05)

@@ -14,6 +14,7 @@ from mrmend.core.head import intensity_scale
 from mrmend.core.metrics import psnr
 from mrmend.correction import correct
 from mrmend.mend.networks import refiner
+from mrmend.networks import tiling
 from mrmend.scans.io import read_scan
 from mrmend.scans.volume import Volume
 
@@ -105,6 +106,6 @@ def test_tiles_leave_no_seams(paths, corrector, monkeypatch):
     task = refiner.Task("noise", 0.1, 2.0)
     with torch.no_grad():
         whole = corrector.network.refiner.restore(noisy, task)
-        monkeypatch.setattr(refiner, "TILE_VOXELS", 800_000)
-        assert len(refiner.tiles(noisy.shape)) > 2
+        monkeypatch.setattr(tiling, "TILE_VOXELS", 800_000)
+        assert len(tiling.tiles(noisy.shape)) > 2
         assert (corrector.network.refiner.restore(noisy, task) - whole).abs().max() < 0.005

@@ -143,4 +143,4 @@ def test_one_bad_scan_stops_no_other_and_leaves_nothing(head, tmp_path, mrmend, 
     assert status == 1
     assert all(cause in printed for cause in ("not valid JSON", "too long", "too little memory"))
     left = {path.name for path in (tmp_path / "out").iterdir()}
-    assert left == {"z.nii", "z.json", "review.html", "review.tsv", ".review"}
+    assert left == {"z.nii", "z.json", "review.html", "review.tsv", "methods.txt", ".review"}

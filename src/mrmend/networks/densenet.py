@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from monai.networks.nets import densenet
 from torch import nn
 
 from mrmend.networks.layers import DecodedClassifier, DecoderStage
+from mrmend.networks.monai_parts import densenet
 
 
 class DenseNet(DecodedClassifier):

@@ -1,9 +1,9 @@
 """ResNet (He et al. 2016): MONAI's 3D network of basic blocks, with a decoder for its head."""
 
-from monai.networks import nets
 from torch import nn
 
 from mrmend.networks.layers import DecodedClassifier, DecoderStage
+from mrmend.networks.monai_parts import nets
 
 
 class ResNet(DecodedClassifier):

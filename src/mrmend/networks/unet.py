@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from monai.networks import nets
-from monai.networks.blocks import ResidualUnit
 from torch import Tensor
 
 from mrmend.networks.layers import Restorer, with_instance_norm
+from mrmend.networks.monai_parts import ResidualUnit, nets
 
 
 class UNet(Restorer):

@@ -64,8 +64,12 @@ def blobs(like: Tensor, grain: float) -> Tensor:
 def looks(volume: Tensor, brain: Tensor, random: np.random.Generator, voxel_mm: float) -> Tensor:
     """Another contrast, scalp and shading; and lesions, a stroke, or a contrast agent."""
     soft = box(brain)
-    if random.random() < 0.75:
-        volume = contrast(0.7 * volume, random, inverted=0.15) / 0.7
+    if (kind := random.random()) < 0.15:  # As a T2, with bright fluid.
+        even = volume / spread(box(pool(volume.clamp(0.6, 1.2), [8] * 3)), volume.shape) * 0.8
+        fluid = (1.15 - even).clamp_(0, 1).pow_(random.uniform(1.3, 2.5))
+        volume = torch.lerp(volume, random.uniform(0.3, 0.6) + random.uniform(1.2, 2) * fluid, soft)
+    elif kind < 0.8:
+        volume = contrast(0.7 * volume, random, inverted=0.1) / 0.7
     outside = 1 - spread(box(pool(brain, [2] * 3), 2), brain.shape).mul_(2).clamp_(max=1)
     volume = volume * (1 + outside * (random.lognormal(0, 0.35) - 1))
     if random.random() < 0.6:

@@ -81,15 +81,11 @@ def _of_voxels(measure: Callable[..., Finding]) -> Callable[[Exam], Finding]:
     return lambda exam: measure(exam.volume, exam.spacing, exam.brain)
 
 
-def _of_tissues(name: str) -> Callable[[Exam], Finding]:
-    return lambda exam: (getattr(exam.tissues, name, None), {})
-
-
 REASONS = {
     "motion": Reason(_motion, 0.012, 0.035, SHARE, "The RMS error that motion left in the brain."),
     "noise": Reason(_noise, 0.055, 0.12, SHARE, "The RMS noise in the brain, at 1 mm or coarser."),
     "bias": Reason(
-        _of_tissues("strength"),
+        lambda exam: (exam.tissues.strength if exam.tissues else None, {}),
         0.25,
         0.5,
         "log ratio",
@@ -142,7 +138,7 @@ REASONS = {
         _blur, 0.8, 1.6, "mm", "The RMS σ of a Gaussian blur along the axes.", usual=0.3
     ),
     "contrast": Reason(
-        _of_tissues("contrast"),
+        lambda exam: (exam.tissues.contrast if exam.inspection and exam.tissues else None, {}),
         0.85,
         0.92,
         "ratio",

@@ -54,11 +54,15 @@ class Stripes(NamedTuple):
 def measure(volume: Tensor, spacing: Spacing, brain: Tensor) -> tuple[float, Record]:
     """The RMS of the stripes in the brain, as a share of white matter; and the spikes' `count`.
 
-    A blob that is not clear of its surroundings counts for a small part of its amplitude.
+    A blob that is not clear of its surroundings counts for little, and never reaches `DOUBTFUL`.
     """
     found = stripes(volume, spacing, brain)
     clear = [each for each in found if each.clear]
-    faint = [each.amplitude * (each.isolation / _CLEAR) ** 4 for each in found if not each.clear]
+    faint = [
+        min(each.amplitude, DOUBTFUL) * (each.isolation / _CLEAR) ** 4
+        for each in found
+        if not each.clear
+    ]
     power = sum(each.amplitude**2 for each in clear) + max(faint, default=0.0) ** 2
     return math.sqrt(power / 2), {"count": len(fundamentals(clear))}
 
