@@ -18,6 +18,7 @@ from mrmend.core.filters import box, pool, spread, window
 from mrmend.core.geometry import apply_along, band_limited, interpolation_matrix
 from mrmend.pretraining.heads import Head
 from mrmend.pretraining.lesson import Lesson, faults, without
+from mrmend.pretraining.true_error import true_error
 from mrmend.pretraining.variety import brightness, varied
 from mrmend.quality.networks import FLOORS, UNITS
 from mrmend.training.objective import Loss
@@ -41,7 +42,7 @@ _STRENGTHS = {
 _LAYOUTS = {(1, 0): 0.35, (1, 2): 0.3, (0, 2): 0.12, (0, 1): 0.09, (2, 0): 0.07, (2, 1): 0.07}
 _SLAB, _MARGIN = 48, 12  # Slices that are simulated; and those at each end that the head leaves.
 _CROP, _ROOM = (112, 80), 16  # A sample's sides, and the room around it for turning it.
-_ERRORS = [0.015, 0.09]  # The RMS error of the more moved of two samples.
+_ERRORS = [0.012, 0.07]  # The RMS error of the more moved of two samples.
 _ACROSS = 0.5  # Motion that rings along a slice's second axis counts for this much.
 _WEIGHTS = (2, 0.6, 0.4, 0.4)  # Of each estimate in the loss.
 _Draw = tuple[Tensor, Head]  # `[3, slices, u, v]`: the still scan, motion's error and the mask.
@@ -72,9 +73,10 @@ class Inspecting(Lesson):
             process.replay(head, MM, quiet, brain),
             box(brain, 3) > random.uniform(0.5, 0.97),
         )
-        error, blocks = scan - still, [16] * 3  # A smooth change of brightness is no error.
-        error -= spread(pool(error * brain, blocks) / (pool(brain.float(), blocks) + 0.05), shape)
-        stack = torch.stack([still, error, brain.float()])
+        inner = brain.clone()
+        for start in (0, _SLAB - _MARGIN):
+            inner.narrow(thin, start, _MARGIN).zero_()
+        stack = torch.stack([still, true_error(scan, still, inner), brain.float()])
         stack[:2] /= brightness(still, brain)
         stack = stack.permute(0, 1 + thin, 1 + axis, 4 - thin - axis)
         return stack[:, _MARGIN:-_MARGIN].contiguous(), source
@@ -102,7 +104,7 @@ def _twins(stack: Tensor, source: Head, random: np.random.Generator) -> list[_Ba
     count = int(random.integers(2, 5)) if random.random() < 0.15 else 1
     first = int(random.integers(stack.shape[1] - count))
     planes = stack[:, first : first + count].mean(1)
-    if random.random() < 0.5:
+    if random.random() < 0.65:
         planes[1] = _in_bands(planes[1], random)
     across = random.random() < 0.1
     planes = planes.mT if across else planes
@@ -114,7 +116,7 @@ def _twins(stack: Tensor, source: Head, random: np.random.Generator) -> list[_Ba
     still, error, brain = *planes[:2], (planes[3] > 0.5).float()
     sizes = ((planes[1:3].square() * brain).sum((1, 2)) / (brain.sum() + 1)).sqrt() + 1e-5
     more = (log_uniform(random, _ERRORS) / sizes[0]).clamp(max=5)
-    less = more * log_uniform(random, [0.1, 0.6]) * (random.random() < 0.4)
+    less = more * log_uniform(random, [0.1, 0.6]) * (random.random() < 0.25)
     rest = [sizes[1].square().add(own**2 / count).sqrt(), *still.new_tensor([sigma, thickness])]
     unit = sizes[0] * (_ACROSS if across else 1)
     return [(still + f * error, brain, torch.stack([f * unit, *rest])) for f in (less, more)]

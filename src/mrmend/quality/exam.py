@@ -9,7 +9,7 @@ from torch import Tensor
 
 from mrmend.core.errors import UnusableScanError
 from mrmend.core.files import Record
-from mrmend.core.filters import pool, spread
+from mrmend.core.filters import pool, spread, steps_of
 from mrmend.core.geometry import Spacing, contiguous
 from mrmend.core.head import BRAIN_PERCENTILE, coarse_head_mask
 from mrmend.quality import motion, outliers, outline, tissues
@@ -18,11 +18,12 @@ from mrmend.quality.outline import Outline
 from mrmend.quality.tissues import Tissues
 from mrmend.runtime.devices import best_device
 from mrmend.runtime.memory import check_memory
-from mrmend.scans.intensity import native_range, sample
+from mrmend.scans.intensity import native_range
 from mrmend.scans.volume import Volume
 from mrmend.training.weights import load_pretrained
 
 _BYTES_A_VOXEL = 50  # A head of 57 million voxels was measured to need 2.9 GB for a repair.
+_LEVEL_MM = 2.0  # Voxels are merged to this size for the scale, so that noise hardly raises it.
 _DARKEST = 0.05  # Of the head's brightest voxels. A "brain" that is darker gives no scale.
 
 
@@ -67,7 +68,9 @@ class Exam:
         else:
             head = coarse_head_mask(volume.numpy(), ras.spacing)[0]
             brain = spread(torch.from_numpy(head).float(), volume.shape) > 0.5
-        values = sample(volume.numpy())[sample(brain.numpy())]
+        x, y, z = steps = steps_of(ras.spacing, _LEVEL_MM)
+        means = pool(volume, steps)
+        values = means.numpy()[brain[::x, ::y, ::z][tuple(map(slice, means.shape))].numpy()]
         level = max(_DARKEST, float(np.percentile(values, BRAIN_PERCENTILE))) if values.size else 1
         scales = (offset, top * level, 1 / level)
         return cls(volume.div_(level), ras.spacing, brain, found, *scales, aside, device)

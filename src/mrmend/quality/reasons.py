@@ -17,6 +17,7 @@ GOOD, DOUBTFUL, BAD = "good", "doubtful", "bad"
 SHARE = "share of bright brain tissue"
 Finding = tuple[float | None, Record]
 Values = Mapping[str, float | None]
+_UNSEEN = 1.6  # The inspector is believed if it sees slices this much thicker than the header says.
 _ON_BRAIN = 4  # A millilitre that wraps onto the brain counts for so many more.
 
 
@@ -65,7 +66,8 @@ def _wrap(exam: Exam) -> Finding:
 def _anisotropy(exam: Exam) -> Finding:
     thickest, details = slices.measure(exam.volume, exam.spacing)
     unit = max(1.0, min(exam.spacing))
-    if exam.inspection and (seen := exam.inspection.estimates["slices"]).max() > 1.3 * thickest:
+    seen = exam.inspection.estimates["slices"] if exam.inspection else np.zeros(3)
+    if not details["interpolated"] and seen.max() > _UNSEEN * thickest:
         thickest, details = float(seen.max()), {"axis": int(seen.argmax())}
     return max(1.0, thickest / unit), details | {"thickness_mm": thickest}
 
@@ -86,7 +88,7 @@ REASONS = {
     "noise": Reason(_noise, 0.055, 0.12, SHARE, "The RMS noise in the brain, at 1 mm or coarser."),
     "bias": Reason(
         lambda exam: (exam.tissues.strength if exam.tissues else None, {}),
-        0.25,
+        0.2,
         0.5,
         "log ratio",
         "The RMS of the log of the brain's shading.",
