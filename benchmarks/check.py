@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas
 import torch
 from scipy import stats
 
@@ -33,7 +34,7 @@ FAULTS = {
 }
 FORMS = ("interpolation", "partial_fourier", "defacing", "stripping", "resampling", "zeroed_air")
 ACCUSATIONS = {"motion", "spike", "ghosting", "zipper", "wrap"}
-VISIBLE_MOTION = 0.02  # A true RMS error.
+VISIBLE_MOTION, VISIBLE_SHADING = 0.02, 0.2  # A true RMS error; the RMS of the added log field.
 
 
 def rows(path: Path, draws: int):
@@ -68,8 +69,14 @@ def rows(path: Path, draws: int):
     for number in range(draws):
         for name in FAULTS if fine else sorted(set(FAULTS) - {"blur"}):
             volume, record = spoiled([name], number)
+            shading = (
+                (volume / head.volume)[brain].log().nan_to_num(0).std() if name == "bias" else 1
+            )
             yield row(
-                "fault", name, head.scan(volume), std=record.get("std") if name == "noise" else None
+                "fault" if shading > VISIBLE_SHADING else "faint",
+                name,
+                head.scan(volume),
+                std=record.get("std") if name == "noise" else None,
             )[0]
         cut = head.volume[
             :, :, : bounds(brain)[2].stop - round((12 + 5 * number) / head.spacing[2])
@@ -110,6 +117,9 @@ def summarise(table) -> None:
         (moved.motion / moved.error).quantile([0.1, 0.5, 0.9]).round(2).tolist(),
     )
     print("Degrees off:", moved["degrees off"].quantile([0.5, 0.75, 0.9]).round(2).tolist())
+    bands = pandas.cut(moved.error, [0, 0.01, 0.02, 0.03, 0.04, 0.06, 1])
+    rated = moved.assign(bad=moved.motion >= REASONS["motion"].bad).groupby(bands)
+    print(rated[["called_motion", "bad"]].agg(["sum", "count"]))
     noisy = table[table.case == "noise"]
     print(
         "Noise over the added σ:",

@@ -81,7 +81,7 @@ def main(download: str, picture: str) -> None:
             )
         spectra = [spectrum(error, steps, voxels) for error in errors]
         table += [{"kind": "simulated" if n else "real"} | facts(s) for n, s in enumerate(spectra)]
-        alike = 1 + np.argmin([abs(np.log(e.std() / errors[0].std())) for e in errors[1:]])
+        alike = 1 + np.argmin([float((e.std() / errors[0].std()).log().abs()) for e in errors[1:]])
         for axis, index, title in zip(
             axes, (0, alike), ("Real error", "Simulated error"), strict=False
         ):

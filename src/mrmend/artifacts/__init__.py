@@ -4,9 +4,9 @@ Each artifact is a module with `draw`, which picks its parameters, and `apply`, 
 deterministic and equals TorchIO 1.2's transform of the same parameters.
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from mrmend.artifacts import process
 from mrmend.artifacts.settings import DEFAULTS, NAMES
 
 if TYPE_CHECKING:
@@ -20,4 +20,4 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(name)
 
-    return getattr(process, name)
+    return getattr(import_module("mrmend.artifacts.process"), name)

@@ -48,6 +48,8 @@ def _fetch_with_retries(url: str, target: Path) -> None:
             TimeoutError,
         ) as error:
             status = getattr(error, "code", 500)
+            if isinstance(error, urllib.error.HTTPError):
+                error.close()
             if status == http.HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
                 return None  # It was whole already.
             if attempt == _ATTEMPTS or status < 500:

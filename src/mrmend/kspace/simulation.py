@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from mrmend.artifacts.scanner.fields import phase_field
+from mrmend.artifacts.scanner.scene import phase_field
 from mrmend.core.head import coarse_head_mask, intensity_scale
 from mrmend.kspace import operator
 from mrmend.scans.volume import Volume

@@ -7,6 +7,8 @@ Along each axis of `side` tokens, with windows of W and n = side / W, the token 
 - `g2l`: window p mod n, which takes every n-th token (global-to-local).
 """
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 

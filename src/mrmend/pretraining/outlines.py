@@ -55,10 +55,10 @@ def outlined(head: Head, random: np.random.Generator) -> Tensor:
     folded, kept = torch.zeros_like(cube), torch.ones_like(cube)
     if random.random() < 0.35:
         cube, folded, kept = _wrapped(cube, random)
-    if random.random() < 0.12:  # A ghost is no wrap.
+    if random.random() < 0.2:  # A ghost is no wrap.
         shift = SIDE // int(random.integers(2, 9)) * int(random.choice([-1, 1]))
-        cube = cube + cube.roll(shift, int(random.integers(3))) * random.uniform(0, 0.25)
-    cube = torch.hypot(cube, box(torch.rand_like(cube)) * 0.5 * random.random() ** 3)
+        cube = cube + cube.roll(shift, int(random.integers(3))) * random.uniform(0, 0.35)
+    cube = torch.hypot(cube, box(torch.rand_like(cube)) * 0.5 * random.random() ** 2)
     if random.random() < 0.3:
         kept = kept * (y * random.uniform(0.5, 1.5) - z < random.uniform(95, 150))
     if random.random() < 0.2:
@@ -72,6 +72,11 @@ def outlined(head: Head, random: np.random.Generator) -> Tensor:
             depth = x * normal[0] + y * normal[1] + z * normal[2]
             edge = _BRAIN_MM[axis] + random.uniform(-35, 20)
             kept = kept * ((edge - depth) / VOXEL_MM).clamp_(0, 1)
+    for axis in range(3) if random.random() < 0.5 else ():  # The ends of noisy air are no wrap.
+        ends = _BRAIN_MM[axis] + random.uniform(12, 50, 2)
+        kept = kept * (
+            ((x, y, z)[axis] > -ends[0] - 30 * (axis == 2)) & ((x, y, z)[axis] < ends[1])
+        )
     return torch.stack([cube * kept, brain * kept, brain * (1 - kept), folded * kept])
 
 
