@@ -1,6 +1,5 @@
 """The `mrmend` command. Each command imports what it needs when it runs, so `--help` is quick."""
 
-import atexit
 import gc
 import os
 import sys
@@ -12,6 +11,7 @@ from typer import Argument, Option
 
 from mrmend import __version__
 from mrmend.runtime.logs import reporting
+from mrmend.runtime.memory import skip_last_collection
 from mrmend.scans.formats import TABLE_SUFFIX
 
 app = typer.Typer(
@@ -331,6 +331,6 @@ def _is_an_input(argument: str) -> bool:
 def main() -> None:
     # Searching torch for garbage, while it loads and again at exit, takes over a second.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    skip_last_collection()
     arguments = sys.argv[1:]
     app(arguments if arguments[:1] == ["run"] else spread_lists(arguments), prog_name="mrmend")

@@ -59,7 +59,7 @@ def test_after_a_kill_the_same_command_finishes(study, site):
         "uncorrected",
         "unet",
     }
-    assert (site / "mrmend/mend/mend.safetensors").stat().st_size < 10**7
+    assert (site / "mrmend/weights/mend.safetensors").stat().st_size < 10**7
     assert not run(*TARGETS)[1]
 
 

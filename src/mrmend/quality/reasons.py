@@ -17,6 +17,9 @@ GOOD, DOUBTFUL, BAD = "good", "doubtful", "bad"
 SHARE = "share of bright brain tissue"
 Finding = tuple[float | None, Record]
 Values = Mapping[str, float | None]
+# Fitted on simulated faults in the training heads: the true error of motion over the inspector's
+# estimate, which leaves out what it cannot see; and what that estimate takes from other faults.
+_UNSEEN_MOTION, _LIKE_RINGING = 2.0, {"spike": 1.0, "ghosting": 0.25}
 _UNSEEN = 1.6  # The inspector is believed if it sees slices this much thicker than the header says.
 _ON_BRAIN = 4  # A millilitre that wraps onto the brain counts for so many more.
 
@@ -40,9 +43,13 @@ class Reason:
 
 
 def _motion(exam: Exam) -> Finding:
+    """The stripes of spikes and ghosts look like ringing too, so their share is taken out."""
     if not exam.inspection:
         return None, {}
-    return float(exam.inspection.estimates["motion"].max()), {}
+    others = {name: finding(exam, name)[0] for name in _LIKE_RINGING}
+    explained = sum((_LIKE_RINGING[name] * (others[name] or 0)) ** 2 for name in flagged(others))
+    seen = float(exam.inspection.estimates["motion"].max())
+    return _UNSEEN_MOTION * math.sqrt(max(0, seen**2 - explained)), {}
 
 
 def _noise(exam: Exam) -> Finding:
@@ -84,7 +91,7 @@ def _of_voxels(measure: Callable[..., Finding]) -> Callable[[Exam], Finding]:
 
 
 REASONS = {
-    "motion": Reason(_motion, 0.012, 0.035, SHARE, "The RMS error that motion left in the brain."),
+    "motion": Reason(_motion, 0.018, 0.045, SHARE, "The RMS error that motion left in the brain."),
     "noise": Reason(_noise, 0.055, 0.12, SHARE, "The RMS noise in the brain, at 1 mm or coarser."),
     "bias": Reason(
         lambda exam: (exam.tissues.strength if exam.tissues else None, {}),

@@ -4,12 +4,12 @@ Importing it pauses garbage collection until the job starts. Searching torch or 
 garbage, while they load and again at exit, is a third of a job's start-up.
 """
 
-import atexit
 import gc
 from contextlib import AbstractContextManager
 
 from mrmend.core.files import StrPath
 from mrmend.runtime.logs import reporting
+from mrmend.runtime.memory import skip_last_collection
 
 gc.disable()
 
@@ -18,5 +18,5 @@ def job(log_file: StrPath) -> AbstractContextManager[None]:
     """Resume garbage collection, log to the file, and end a user's error with no traceback."""
     gc.freeze()
     gc.enable()
-    atexit.register(gc.freeze)
+    skip_last_collection()
     return reporting(log_file)

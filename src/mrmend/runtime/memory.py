@@ -1,10 +1,13 @@
 """This process's memory: how much more it can have, and how it reuses what it has freed."""
 
+import atexit
 import ctypes
+import gc
 import math
 import platform
 import re
 import resource
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -70,3 +73,8 @@ def reuse_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)
         libc.mallopt(_M_TRIM_THRESHOLD, -1)
+
+
+def skip_last_collection() -> None:
+    """At exit, do not search torch for garbage. Triton, though, reports all that is not freed."""
+    atexit.register(lambda: gc.unfreeze() if "triton" in sys.modules else gc.freeze())
