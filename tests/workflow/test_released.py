@@ -31,6 +31,10 @@ def release(commit, folder):
         pytest.skip(f"this copy's history lacks {commit}")
     folder.mkdir()
     subprocess.run(["tar", "x", "-C", folder], input=archive.stdout, check=True)
+    shim = (PIPELINE / "src/mrmend/networks/monai_parts.py").read_text()
+    for path in folder.glob("src/mrmend/networks/*.py"):  # So that MONAI loads under today's torch.
+        if "from monai" in (text := path.read_text()):
+            path.write_text(shim + text)
     return str(folder / "src")
 
 

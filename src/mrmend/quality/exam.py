@@ -12,7 +12,7 @@ from mrmend.core.files import Record
 from mrmend.core.filters import pool, spread, steps_of
 from mrmend.core.geometry import Spacing, contiguous
 from mrmend.core.head import BRAIN_PERCENTILE, coarse_head_mask
-from mrmend.quality import motion, outliers, outline, tissues
+from mrmend.quality import outliers, outline, tissues
 from mrmend.quality.inspection import COARSEST_MM, Inspection
 from mrmend.quality.outline import Outline
 from mrmend.quality.tissues import Tissues
@@ -91,11 +91,6 @@ class Exam:
     @cached_property
     def tissues(self) -> Tissues | None:
         return tissues.fit(self.volume, self.spacing, self.brain) if self.outline else None
-
-    @cached_property
-    def ringing(self) -> Record:
-        """See `mrmend.quality.motion.describe`. It is empty without an `inspection`."""
-        return motion.describe(self.inspection) if self.inspection else {}
 
 
 def _users_mask(mask: Volume, ras: Volume) -> Tensor:

@@ -58,6 +58,7 @@ _SAMPLE_MM = 3.0  # Between the voxels that stand for the whole volume.
 _FEWEST = 100  # Voxels, of a tissue or of pairs of neighbours.
 _LEAST_AIR, _MOST_ZEROS = 0.05, 0.3  # As a share of the head; as a share of the air.
 _BRIGHTEST_AIR = 0.25  # Its median. Noise of 10% gives 0.12, and an MP2RAGE about 0.5.
+_FAINTEST_AIR = 1e-4  # Less is what rounding leaves of zeros in a Fourier transform.
 _SCALP_MM = 9.0  # Air begins this far from the head.
 _STRIPPED = 1.25  # A head is this many times larger than its brain, at least.
 
@@ -161,7 +162,9 @@ def _regions(
     if head.sum() < _STRIPPED * brain.sum() or air.sum() < max(_FEWEST, _LEAST_AIR * head.sum()):
         return None
     values = sample[air]
-    if (values == 0).mean() >= _MOST_ZEROS or np.median(values) > _BRIGHTEST_AIR:
+    if (values == 0).mean() >= _MOST_ZEROS or not _FAINTEST_AIR < np.median(
+        values
+    ) <= _BRIGHTEST_AIR:
         return None
     return head & acquired, air, acquired
 

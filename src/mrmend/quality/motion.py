@@ -32,12 +32,12 @@ _WIDEST = 13  # In planes. A wider band cannot be told from the anatomy's own sp
 _CYCLES = (0.015, 0.4)  # A mm: where bands are sought.
 
 
-def describe(inspection: Inspection) -> Record:
+def describe(inspection: Inspection, axis: int) -> Record:
     """The nearest `axis`; the `direction`, a unit vector along the volume's axes; and `planes`.
 
     Those are the spoiled bands, each from and to a distance from k-space's centre in cycles a mm.
     """
-    axis, ripples = int(inspection.estimates["motion"].argmax()), ripples_of(inspection)
+    ripples = ripples_of(inspection)
     steps = ray_of(ripples, axis)
     direction = steps * inspection.spacing
     return {

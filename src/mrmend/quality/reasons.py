@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mrmend.core.files import Record
-from mrmend.quality import ghosts, noise, slices, spikes, zipper
+from mrmend.quality import ghosts, motion, noise, slices, spikes, zipper
 from mrmend.quality.exam import Exam
 
 GOOD, DOUBTFUL, BAD = "good", "doubtful", "bad"
@@ -48,8 +48,15 @@ def _motion(exam: Exam) -> Finding:
         return None, {}
     others = {name: finding(exam, name)[0] for name in _LIKE_RINGING}
     explained = sum((_LIKE_RINGING[name] * (others[name] or 0)) ** 2 for name in flagged(others))
-    seen = float(exam.inspection.estimates["motion"].max())
+    seen = float(_ringing(exam).max())
     return _UNSEEN_MOTION * math.sqrt(max(0, seen**2 - explained)), {}
+
+
+def _ringing(exam: Exam) -> np.ndarray:
+    """The inspector's estimate of motion along each axis."""
+    assert exam.inspection
+    thickness, details = finding(exam, "anisotropy")
+    return exam.inspection.motion(details["axis"] if flagged({"anisotropy": thickness}) else None)
 
 
 def _noise(exam: Exam) -> Finding:
@@ -173,7 +180,9 @@ def measure_all(exam: Exam) -> dict[str, float | None]:
 
 def details_of(exam: Exam, name: str) -> Record:
     """Those of motion cost as much again, so they are found only when they are asked for."""
-    return finding(exam, name)[1] | (exam.ringing if name == "motion" else {})
+    if name == "motion" and exam.inspection:
+        return motion.describe(exam.inspection, int(_ringing(exam).argmax()))
+    return finding(exam, name)[1]
 
 
 def flagged(values: Values) -> list[str]:

@@ -14,7 +14,7 @@ from mrmend.mend.stages.base import Case, Repair
 from mrmend.mend.stages.motion import sudden
 from mrmend.quality.exam import Exam
 from mrmend.quality.ghosts import ghosts_in_air
-from mrmend.quality.reasons import REASONS, finding
+from mrmend.quality.reasons import REASONS, details_of, finding
 from mrmend.scans.volume import Volume
 
 # An amplitude; and, fitted, the head's error over it.
@@ -34,7 +34,7 @@ def repair(volume: Tensor, case: Case) -> Repair | None:
         share = finding(exam, "motion")[0] or 0
         if share < REASONS["motion"].doubtful:
             return None
-        axis, error, evidence = exam.ringing["axis"], share * exam.scale, {}
+        axis, error, evidence = details_of(exam, "motion")["axis"], share * exam.scale, {}
     elif ghosts > max(_FAINTEST_GHOSTS, 2 * second):
         error, evidence = _HEAD_OVER_AIR * ghosts, {"ghosts_in_air": ghosts}
     elif (moved := sudden.evident_axis(volume, case.spacing)) is not None:
