@@ -6,6 +6,7 @@ import torch
 
 from mrmend.core.head import intensity_scale
 from mrmend.correction import check_scan
+from mrmend.quality.exam import Exam
 from mrmend.scans.io import read_scan
 from mrmend.scans.volume import Volume
 
@@ -52,5 +53,6 @@ def test_noise_is_not_taken_for_shading(real_data, corrector):
 
 def test_the_figure_after_a_repair_is_measured_on_the_result(corrector, noisy):
     result, report = corrector(noisy)
-    measured = check_scan(result)["noise"]
-    assert report["artifacts"]["noise"]["after"] == pytest.approx(measured, rel=0.05)
+    measured = check_scan(result)["noise"] * Exam.of(result).scale
+    after = report["artifacts"]["noise"]["after"] * report["intensity_scale"]
+    assert after == pytest.approx(measured, rel=0.01)

@@ -1,7 +1,5 @@
 """What the inspector makes of a brain: its motion, noise, blur and thick slices."""
 
-from itertools import permutations
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -36,34 +34,20 @@ class Inspection:
         self.volume = window(band_limited(volume[near].contiguous(), grid), (0, 0, 0), sides)
         mask = window(spread(brain[near].float(), grid), (0, 0, 0), sides)
         self.core = (spread(box(pool(mask, [2] * 3)), sides) > _CORE).float()
-        self._seen = {pair: self._look(*pair, network) for pair in permutations(range(3), 2)}
-        self.estimates = self._estimates(None)
-
-    def motion(self, thick: int | None) -> np.ndarray:
-        """Along each axis. Slices that are `thick` along one ring when they are interpolated, so
-        then only the acquired planes count.
-        """
-        return self._estimates(thick)["motion"]
-
-    def _estimates(self, across: int | None) -> dict[str, np.ndarray]:
-        """The means over all slices, or those `across` one axis, each counted by its area."""
-        logs = np.full((3, len(ESTIMATES)), -np.inf)
-        for axis in (axis for axis in range(3) if axis != across):
-            kinds = [
-                v for (a, thin), v in self._seen.items() if a == axis and across in (None, thin)
-            ]
-            rows = np.concatenate(kinds)
-            logs[axis] = np.average(rows[:, 1:], 0, rows[:, 0])
-        values = np.exp(logs) * UNITS
+        values = np.exp([self._along(axis, network) for axis in range(3)]) * UNITS
         # Below its floor an estimate goes on falling, so that good scans keep their order.
-        values *= values / np.sqrt(values**2 + 2 * np.square(FLOORS) + 1e-30)
-        return dict(zip(ESTIMATES, values.T, strict=True))
+        values *= np.sqrt(values**2 / (values**2 + 2 * np.square(FLOORS)))
+        self.estimates = dict(zip(ESTIMATES, values.T, strict=True))
 
-    def _look(self, axis: int, thin: int, network: Inspector) -> np.ndarray:
-        """For slices across the axis `thin`: each one's area, and its estimates along `axis`."""
-        device = next(network.parameters()).device
-        volume, core = (v.permute(thin, axis, 3 - thin - axis) for v in (self.volume, self.core))
-        below = core[:, ::4, ::4].sum((1, 2)).cumsum(0)
-        chosen = torch.searchsorted(below, below[-1] * torch.linspace(0.08, 0.92, _SLICES))
-        logs = network(volume[chosen].to(device), core[chosen].to(device)).cpu()
-        return torch.column_stack([core[chosen].sum((1, 2)) + 1, logs]).numpy()
+    def _along(self, axis: int, network: Inspector) -> np.ndarray:
+        """The mean over slices of both kinds that hold this axis, each counted by its area."""
+        device, logs, areas = next(network.parameters()).device, [], []
+        for thin in (other for other in range(3) if other != axis):
+            volume, core = (
+                v.permute(thin, axis, 3 - thin - axis) for v in (self.volume, self.core)
+            )
+            below = core[:, ::4, ::4].sum((1, 2)).cumsum(0)
+            chosen = torch.searchsorted(below, below[-1] * torch.linspace(0.08, 0.92, _SLICES))
+            logs.append(network(volume[chosen].to(device), core[chosen].to(device)).cpu())
+            areas.append(core[chosen].sum((1, 2)) + 1)
+        return np.average(torch.cat(logs).numpy(), 0, torch.cat(areas).numpy()).astype(float)

@@ -20,6 +20,8 @@ Values = Mapping[str, float | None]
 # Fitted on simulated faults in the training heads: the true error of motion over the inspector's
 # estimate, which leaves out what it cannot see; and what that estimate takes from other faults.
 _UNSEEN_MOTION, _LIKE_RINGING = 2.0, {"spike": 1.0, "ghosting": 0.25}
+_UNDER_NOISE = ((0.035, 0.06), (0, 0.0125))  # Levels of noise, and its estimate for a still head.
+_TOO_THICK = 2.5  # From this anisotropy on, still training heads look as if they had moved.
 _UNSEEN = 1.6  # The inspector is believed if it sees slices this much thicker than the header says.
 _ON_BRAIN = 4  # A millilitre that wraps onto the brain counts for so many more.
 
@@ -43,20 +45,22 @@ class Reason:
 
 
 def _motion(exam: Exam) -> Finding:
-    """The stripes of spikes and ghosts look like ringing too, so their share is taken out."""
-    if not exam.inspection:
+    """Spikes, ghosts and coarse noise look like ringing too, so their share is taken out."""
+    if not exam.inspection or (finding(exam, "anisotropy")[0] or 0) >= _TOO_THICK:
         return None, {}
     others = {name: finding(exam, name)[0] for name in _LIKE_RINGING}
     explained = sum((_LIKE_RINGING[name] * (others[name] or 0)) ** 2 for name in flagged(others))
+    explained += float(np.interp(finding(exam, "noise")[0] or 0, *_UNDER_NOISE)) ** 2
     seen = float(_ringing(exam).max())
-    return _UNSEEN_MOTION * math.sqrt(max(0, seen**2 - explained)), {}
+    return _UNSEEN_MOTION * math.sqrt(max(0.01 * seen**2, seen**2 - explained)), {}
 
 
 def _ringing(exam: Exam) -> np.ndarray:
-    """The inspector's estimate of motion along each axis."""
+    """The inspector's estimate along each axis; but 0 across thick slices, which ring anyway."""
     assert exam.inspection
     thickness, details = finding(exam, "anisotropy")
-    return exam.inspection.motion(details["axis"] if flagged({"anisotropy": thickness}) else None)
+    thick = details["axis"] if flagged({"anisotropy": thickness}) else -1
+    return np.where(np.arange(3) == thick, 0, exam.inspection.estimates["motion"])
 
 
 def _noise(exam: Exam) -> Finding:
