@@ -1,7 +1,8 @@
 """`mrmend correct` on simulated faults, and on still heads: python -m benchmarks.correct HEAD ...
 
 Give it heads that the weights never saw. Each gets eight 6 mm lesions, then each fault in turn, and
-is repaired with the default settings. PSNR is in the brain, with smooth shading divided out.
+is repaired with the default settings. PSNR is in the brain, with any shading that
+was removed put back.
 """
 
 from pathlib import Path
@@ -75,7 +76,9 @@ def rows(path: Path, voxel_mm: float, draws: int, cases: list[str]):
     def trial(case, records, source):
         clean = replay(source, spacing, [r for r in records if r["name"] == "interpolation"])
         spoiled, clean = replay(source, spacing, records).cpu().numpy(), clean.cpu().numpy()
-        result, report = corrector(Volume(spoiled, affine))
+        repaired = corrector.repair(Volume(spoiled, affine), None)
+        field = 1 if repaired.field is None else repaired.field.numpy()
+        result, report = Volume(repaired.result.voxels * field, affine), repaired.report
         twin = Twin.of(clean, brain, spacing)
         before, after = twin.psnr(spoiled), twin.psnr(result.voxels)
         true, had, kept = (contrasts(v, lesions) for v in (clean, spoiled, result.voxels))
