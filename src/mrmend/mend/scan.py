@@ -46,7 +46,10 @@ class Repaired:
             return self.scan
         voxels = (self.after.volume * self.after.scale).add_(self.after.offset).numpy()
         if self.after.aside is not None:
-            np.copyto(voxels, self.scan.to_ras().voxels, where=self.after.aside.numpy())
+            kept, offset = self.scan.to_ras().voxels, self.after.offset
+            if self.field is not None:  # Or the rim of the brain would keep its shading.
+                kept = (kept - offset) / self.field.numpy() + offset
+            np.copyto(voxels, kept, where=self.after.aside.numpy())
         return self.scan.from_ras(voxels)
 
     @property
