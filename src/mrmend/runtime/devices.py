@@ -28,12 +28,6 @@ def choose_device(name: str | torch.device | None) -> torch.device:
     return device
 
 
-def reduced_precision(device: torch.device) -> torch.autocast:
-    """A context in which networks run in `half_precision`, if there is one."""
-    half = half_precision(device)
-    return torch.autocast(device.type, half, enabled=half is not None)
-
-
 def half_precision(device: torch.device) -> torch.dtype | None:
     """The 16-bit type that this hardware computes natively, if any."""
     if device.type == "cuda":
