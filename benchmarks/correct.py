@@ -25,6 +25,8 @@ from mrmend.scans.volume import Volume
 # For each case, its artifacts, each with its strengths and then with the parameters that it fixes.
 NOISE = {"std": [0.06, 0.15]}
 CASES = {
+    "nods": {"motion": ({"degrees": [2.0, 8.0]}, {"nods": 7, "restlessness": 0.7})},
+    "restless motion": {"motion": ({}, {"nods": 0, "restlessness": 4.5})},
     "uneven noise": {"noise": (NOISE, {"unevenness": 1.0})},
     "interpolated noise": {
         "noise": ({"std": [0.13, 0.3]}, {}),

@@ -125,9 +125,8 @@ def correct(
         list[str] | None,
         Option(
             metavar="NAME ...",
-            help="What may be repaired. By default: spike, zipper, ghosting, noise, bias. "
-            "Only if named, since they can harm a good scan: gibbs, blur, motion, anisotropy, "
-            "gamma.",
+            help="What may be repaired. By default: spike, zipper, ghosting, motion, noise, bias. "
+            "Only if named, since they can harm a good scan: gibbs, blur, anisotropy, gamma.",
         ),
     ] = None,
     force: Annotated[

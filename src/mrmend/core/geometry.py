@@ -1,5 +1,6 @@
 """Voxel grids, and linear maps along one axis of a volume."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -32,7 +33,7 @@ def contiguous(voxels: np.ndarray) -> np.ndarray:
 def apply_along[Array: Any](matrix: np.ndarray, volume: Array, axis: int) -> Array:
     """Multiply every line of `volume` along `axis` by `matrix`, which is `[new, old]`.
 
-    `volume` is a 3D NumPy array, or a tensor on any device. Blocks of rows are multiplied by their
+    `volume` is a NumPy array, or a tensor on any device. Blocks of rows are multiplied by their
     non-zero columns alone, so a banded matrix costs a fraction of a dense one.
     """
     shape = [len(matrix) if index == axis else size for index, size in enumerate(volume.shape)]
@@ -41,10 +42,10 @@ def apply_along[Array: Any](matrix: np.ndarray, volume: Array, axis: int) -> Arr
     else:
         weights, result = volume.new_tensor(np.ascontiguousarray(matrix)), volume.new_empty(shape)
     out: Any
-    if axis == 2:
-        lines, out = volume.reshape(-1, volume.shape[2]), result.reshape(-1, shape[2])
+    if last := axis == volume.ndim - 1:
+        lines, out = volume.reshape(-1, volume.shape[axis]), result.reshape(-1, shape[axis])
     else:
-        lead = 1 if axis == 0 else shape[0]
+        lead = math.prod(shape[:axis])
         lines = volume.reshape(lead, volume.shape[axis], -1)
         out = result.reshape(lead, shape[axis], -1)
     for start in range(0, len(matrix), _BAND_ROWS):
@@ -52,7 +53,7 @@ def apply_along[Array: Any](matrix: np.ndarray, volume: Array, axis: int) -> Arr
         used = np.flatnonzero(matrix[rows].any(axis=0))
         band = slice(int(used[0]), int(used[-1]) + 1) if used.size else slice(0, 1)
         block = weights[rows, band]
-        out[:, rows] = lines[:, band] @ block.T if axis == 2 else block @ lines[:, band]
+        out[:, rows] = lines[:, band] @ block.T if last else block @ lines[:, band]
     return result  # type: ignore[return-value]
 
 

@@ -80,17 +80,18 @@ def check_scan(
     return _findings(Exam.of(volume, mask_for(volume, mask), choose_device(device)))
 
 
-def _findings(exam: Exam, earlier_motion: float | None = None) -> Record:
+def _findings(exam: Exam) -> Record:
     """A repaired scan is judged by the motion that it had, which the repair may only hide."""
     values = reasons.measure_all(exam)
-    judged = values | {"motion": max(values["motion"] or 0, earlier_motion or 0)}
+    earlier_motion = exam.mark.motion if exam.mark else 0
+    judged = values | {"motion": max(values["motion"] or 0, earlier_motion)}
     return {
         "verdict": reasons.verdict(judged),
         "reasons": reasons.flagged(judged),
         "badness": round(reasons.badness(judged), 3),
         **values,
         **iqms.measure(exam.volume, exam.spacing, exam.brain, exam.tissues),
-        "repaired": earlier_motion is not None,
+        "repaired": exam.mark is not None,
         "motion_before_repair": earlier_motion or None,
         "details": {name: reasons.details_of(exam, name) for name in reasons.flagged(values)},
     }
@@ -171,11 +172,11 @@ class Survey:
             with one_scan():
                 job.check_is_usable()
                 key, content = self.cache.key(job.inputs), self.cache.key(job.files)[:16]
-                scan, fields, earlier_motion = read_job(job, self.cache)
+                scan, fields = read_job(job, self.cache)
                 exam = Exam.of(scan, job.read_mask(), device)
                 self.cache.confirm(key, job.inputs)
                 known = {"content": content, "scanner": study.scanner_of(fields)}
-                known |= _findings(exam, earlier_motion)
+                known |= _findings(exam)
                 views = views_of(exam, self.faces)
                 for view in _VIEWS:
                     write_bytes(self._picture(job, view), getattr(views, view)(exam.volume.numpy()))

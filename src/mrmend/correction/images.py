@@ -1,6 +1,7 @@
 """Scans in memory, in the forms that Python users have them."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import nibabel
@@ -24,7 +25,10 @@ def as_volume(
         return image, lambda volume: volume
     if isinstance(image, nibabel.spatialimages.SpatialImage):
         voxels = np.array(image.dataobj, np.float32)
-        return _checked(voxels, image.affine), lambda volume: _like(image, volume)
+        scan = _checked(voxels, image.affine)
+        if isinstance(image.header, nibabel.AnalyzeHeader):
+            scan = replace(scan, description=image.header["descrip"].item().decode("latin-1"))
+        return scan, lambda volume: _like(image, volume)
     sizes = np.array(spacing if spacing is not None else [], float)
     if sizes.shape != (3,) or not (np.isfinite(sizes) & (sizes > 0)).all():
         raise MrmendError("An array needs `spacing`: its three voxel sizes, in mm.")
@@ -54,4 +58,6 @@ def _checked(voxels: np.ndarray, affine: np.ndarray) -> Volume:
 def _like(image: Any, volume: Volume) -> Any:
     result = type(image)(volume.voxels.reshape(image.shape), image.affine, image.header)
     result.set_data_dtype(np.float32)
+    if isinstance(result.header, nibabel.AnalyzeHeader):
+        result.header["descrip"] = volume.description.encode("latin-1")
     return result

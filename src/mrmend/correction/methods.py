@@ -18,6 +18,7 @@ _HOW = {
     "gamma": "a power law on the intensities was inverted",
 }
 _SHIPPED = {
+    "motion": " along the phase-encoding direction, by autofocus and a 3D convolutional network",
     "bias": ", as fitted together with a mixture model of the brain's tissues",
 }
 

@@ -62,6 +62,7 @@ def described(name: str, details: Record) -> str:
     words: dict[str, Callable[..., str]] = {
         "axis": lambda axis: f"along {AXES[axis]}",
         "planes": bands,
+        "removed": "an RMS error of {:.1%} removed".format,
         "kind": str,
         "count": "{} in k-space".format,
         "shift_mm": "{:.0f} mm away".format,

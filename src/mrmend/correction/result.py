@@ -12,7 +12,7 @@ from mrmend.core.errors import NotAScanError, UnusableScanError
 from mrmend.core.files import Record, atomic
 from mrmend.core.hashing import digest
 from mrmend.core.ownership import read_own_json, write_sealed_json
-from mrmend.correction import review, verdict
+from mrmend.correction import review
 from mrmend.correction.corrector import Corrector
 from mrmend.correction.jobs import Job, sidecar_of
 from mrmend.correction.reading import read_job
@@ -21,6 +21,7 @@ from mrmend.runtime.memory import reuse_freed_memory
 from mrmend.scans.contents import is_skull_stripped
 from mrmend.scans.formats import stem
 from mrmend.scans.io import write_volume
+from mrmend.scans.mark import Mark
 
 _LONGEST_NAME = 255  # In bytes, on every common file system.
 
@@ -100,8 +101,8 @@ class Result:
             raise UnusableScanError("the output is the input, which is never overwritten")
         reuse_freed_memory()
         content, key = input_key(job, self.cache), _key(job, self.cache, corrector, storage)
-        scan, fields, earlier = read_job(job, self.cache)
-        if earlier is not None:
+        scan, fields = read_job(job, self.cache)
+        if Mark.read(scan.description):
             raise NotAScanError("it is an earlier result of mrmend correct")
         mask = job.read_mask()
         self.cache.confirm(content, [*job.files, *job.sidecars])
@@ -111,10 +112,10 @@ class Result:
         report = {"scan": job.scan, **corrector.report(repaired)}
         report |= {"repairs_allowed": [*corrector.repairs], "repairs_forced": [*corrector.forced]}
         report |= {"weights": corrector.identity, "version": __version__, "input": content}
-        motion = verdict.had_motion(report)
-        mark = "repaired by mrmend" + (f"; motion was {min(motion, 9):.4f}" if motion else "")
         with atomic(self.path) as partial:
-            write_volume(partial, replace(repaired.result, description=mark), storage.int16)
+            write_volume(
+                partial, replace(repaired.result, description=str(repaired.mark)), storage.int16
+            )
             report |= {"key": key, "output": Cache().fingerprint(partial)}
             keep(report, review.draw(repaired))
             self._remove_volumes()

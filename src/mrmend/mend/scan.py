@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -20,6 +20,7 @@ from mrmend.mend.stages import ORDER
 from mrmend.quality import reasons
 from mrmend.quality.exam import Exam
 from mrmend.runtime.devices import best_device
+from mrmend.scans.mark import Mark
 from mrmend.scans.volume import Volume
 
 Network = Callable[[Tensor, Spacing], Tensor]
@@ -40,8 +41,16 @@ class Repaired:
     field: Tensor | None = None
 
     @property
+    def mark(self) -> Mark:
+        """For the result's header."""
+        motion, (had, left) = reasons.finding(self.before, "motion")[0], self.after.mark or Mark()
+        return Mark(
+            max(had, motion) if motion and reasons.flagged({"motion": motion}) else had, left
+        )
+
+    @property
     def result(self) -> Volume:
-        """The scan itself, if nothing has changed."""
+        """With its `mark`; or the scan itself, if nothing has changed."""
         if self.after is self.before:
             return self.scan
         voxels = (self.after.volume * self.after.scale).add_(self.after.offset).numpy()
@@ -50,7 +59,7 @@ class Repaired:
             if self.field is not None:  # Or the rim of the brain would keep its shading.
                 kept = (kept - offset) / self.field.numpy() + offset
             np.copyto(voxels, kept, where=self.after.aside.numpy())
-        return self.scan.from_ras(voxels)
+        return replace(self.scan.from_ras(voxels), description=str(self.mark))
 
     @property
     def report(self) -> Record:
@@ -69,7 +78,8 @@ class Repaired:
             "after": after.get(name),
             "repaired": name in self.done,
         }
-        found = reasons.details_of(self.before, name) if name in reasons.REASONS else {}
+        is_described = name not in reasons.REASONS or "direction" in self.done.get(name, {})
+        found = {} if is_described else reasons.details_of(self.before, name)
         return entry | found | self.done.get(name, {})
 
 
@@ -134,7 +144,9 @@ def _in_steps(scan: Volume, exam: Exam, only: Collection[str], force: Collection
         volume, details = step.apply(current) or (None, {})
         if volume is not None and volume.sum().isfinite():
             field, done[name] = details.pop("field", field), details
-            current = current.after(_within_bounds(volume, current.volume, [name]))
+            earlier = current.mark or Mark()
+            mark = earlier._replace(left=details["left"]) if "left" in details else None
+            current = current.after(_within_bounds(volume, current.volume, [name]), mark)
     return Repaired(scan, exam, current, done, field)
 
 

@@ -5,6 +5,7 @@ It has no norm, so that a voxel's result does not depend on the size of the volu
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import torch
 from einops import rearrange
@@ -28,10 +29,13 @@ def to_voxels(cells: Tensor) -> Tensor:
 
 
 class Residual(nn.Module):
-    def __init__(self, width: int) -> None:
+    """Two convolutions. If `flat`, each spans only the last axis and one other."""
+
+    def __init__(self, width: int, flat: bool = False) -> None:
         super().__init__()
-        self.first = nn.Conv3d(width, width, 3, padding=1)
-        self.second = nn.Conv3d(width, width, 3, padding=1, bias=False)
+        first, second = ((3, 1, 3), (1, 3, 3)) if flat else ((3, 3, 3), (3, 3, 3))
+        self.first = nn.Conv3d(width, width, first, padding="same")
+        self.second = nn.Conv3d(width, width, second, padding="same", bias=False)
 
     def forward(self, features: Tensor) -> Tensor:
         return self.second(self.first(features).relu_()).add_(features)
@@ -40,16 +44,18 @@ class Residual(nn.Module):
 class CellUNet(nn.Module):
     """From `inputs` volumes to `outputs` volumes. Each of `widths` after the first halves the grid.
 
-    It starts with an output near 0. `depth` counts the blocks at the coarsest level.
+    It starts with an output near 0. If `flat`, its convolutions are those of a flat `Residual`.
     """
 
-    def __init__(self, inputs: int, outputs: int, widths: Sequence[int], depth: int = 1) -> None:
+    def __init__(
+        self, inputs: int, outputs: int, widths: Sequence[int], flat: bool = False
+    ) -> None:
         super().__init__()
         pairs = list(pairwise(widths))
-        self.stem = nn.Conv3d(8 * inputs, widths[0], 3, padding=1)
-        self.encoder = nn.ModuleList(map(Residual, widths[:-1]))
-        self.middle = nn.Sequential(*(Residual(widths[-1]) for _ in range(depth)))
-        self.decoder = nn.ModuleList(map(Residual, widths[:-1]))
+        self.stem = nn.Conv3d(8 * inputs, widths[0], (1, 1, 3) if flat else 3, padding="same")
+        self.encoder = nn.ModuleList(Residual(width, flat) for width in widths[:-1])
+        self.middle = nn.Sequential(Residual(widths[-1]))
+        self.decoder = nn.ModuleList(Residual(width, flat) for width in widths[:-1])
         self.down = nn.ModuleList(nn.Conv3d(fine, coarse, 2, 2) for fine, coarse in pairs)
         self.up = nn.ModuleList(nn.Conv3d(coarse, 8 * fine, 1) for fine, coarse in pairs)
         self.head = nn.Conv3d(widths[0], 8 * outputs, 1)
@@ -59,13 +65,27 @@ class CellUNet(nn.Module):
 
     def forward(self, volumes: Tensor) -> Tensor:
         """`[batch, inputs, x, y, z]` to `[batch, outputs, x, y, z]`."""
+        return self.outputs(self.features(volumes))
+
+    def outputs(self, features: Tensor) -> Tensor:
+        return to_voxels(_pointwise(self.head, features).movedim(-1, 1))
+
+    def features(self, volumes: Tensor, carried: Tensor | None = None) -> Tensor:
+        """What `outputs` takes. Those of another such network can be `carried` in."""
         features, skips = self.stem(to_cells(volumes)), []
+        if carried is not None:
+            features += carried
         for block, down in zip(self.encoder, self.down, strict=True):
             skips.append(block(features))
             features = down(skips[-1])
         features = self.middle(features)
         for block, up in zip(reversed(self.decoder), reversed(self.up), strict=True):
-            cells = up(features).movedim(1, -1)
+            cells = _pointwise(up, features)
             finer = rearrange(cells, "b x y z (i j k c) -> b (x i) (y j) (z k) c", **_CELL)
             features = block(finer.movedim(-1, 1) + skips.pop())
-        return to_voxels(self.head(features))
+        return features
+
+
+def _pointwise(layer: Any, features: Tensor) -> Tensor:
+    """A 1³ convolution, with its channels last. As a matrix product, it needs no copy."""
+    return nn.functional.linear(features.movedim(1, -1), layer.weight.flatten(1), layer.bias)

@@ -46,10 +46,11 @@ REGISTRY = {
     ),
     "mend": Entry("Mend", "mend.pipeline:Mend", "mend.training.objective:MendObjective"),
 }
-# The networks of `mrmend check`. They train alike, and are in no comparison.
+# The networks of `mrmend check` and `correct`. They train alike, and are in no comparison.
 PRETRAINED = {
     "outliner": Entry("", "quality.networks:Outliner", "pretraining.outlines:Outlining"),
     "inspector": Entry("", "quality.networks:Inspector", "pretraining.inspection:Inspecting"),
+    "steadier": Entry("", "mend.networks.steadier:Steadier", "pretraining.steadying:Steadying"),
 }
 BUILT_IN = REGISTRY | PRETRAINED
 

@@ -22,6 +22,7 @@ from mrmend.training.weights import read_tensors, write_tensors
 _NETWORKS: dict[str, tuple[Record, int, float]] = {
     "outliner": ({"widths": [16, 32, 48, 48]}, 3, 1 / 3),
     "inspector": ({"widths": [16, 32, 48, 64]}, 12, 8),
+    "steadier": ({"widths": [32, 48], "stages": 3}, 2, 20),
 }
 
 app = typer.Typer(help=__doc__, add_completion=False, pretty_exceptions_enable=False)
@@ -47,9 +48,11 @@ def train(
     learning_rate: float = 1.5e-3,
     batch: Annotated[int | None, Option(help="Crops a step.")] = None,
     reuse: Annotated[float | None, Option(help="Steps a simulated scan.")] = None,
+    crop: Annotated[int, Option(help="The steadier's, across its lines.")] = 32,
+    boost: Annotated[float, Option(help="A factor on the steadier's errors.")] = 1.0,
     seed: int = 0,
 ) -> None:
-    """Train `outliner` or `inspector` on a folder of heads. A stopped run resumes."""
+    """Train `outliner`, `inspector` or `steadier` on a folder of heads. A stopped run resumes."""
     with reporting():
         if network not in _NETWORKS:
             raise unknown_choice("network", network, _NETWORKS)
@@ -57,7 +60,8 @@ def train(
         recipe = Recipe(
             network=network,
             arguments=arguments | json.loads(sizes),
-            objective={"reuse": reuse or usual_reuse},
+            objective={"reuse": reuse or usual_reuse}
+            | ({"side": crop, "boost": boost} if network == "steadier" else {}),
             resolution=256,
             artifacts={},
             seed=seed,

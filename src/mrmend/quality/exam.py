@@ -14,11 +14,13 @@ from mrmend.core.geometry import Spacing, contiguous
 from mrmend.core.head import BRAIN_PERCENTILE, coarse_head_mask
 from mrmend.quality import outliers, outline, tissues
 from mrmend.quality.inspection import COARSEST_MM, Inspection
+from mrmend.quality.motion import Ripples
 from mrmend.quality.outline import Outline
 from mrmend.quality.tissues import Tissues
 from mrmend.runtime.devices import best_device
 from mrmend.runtime.memory import check_memory
 from mrmend.scans.intensity import native_range
+from mrmend.scans.mark import Mark
 from mrmend.scans.volume import Volume
 from mrmend.training.weights import load_pretrained
 
@@ -33,7 +35,7 @@ class Exam:
     tissue is 1. `top` is the head's 99.9th percentile on that scale.
 
     If no brain was found, `outline` is None, and `brain` is the whole head or the user's mask.
-    `aside` marks hot voxels and wild air, which were replaced.
+    `aside` marks hot voxels and wild air, which were replaced. A repaired scan has a `mark`.
     """
 
     volume: Tensor
@@ -45,6 +47,7 @@ class Exam:
     top: float
     aside: Tensor | None
     device: torch.device
+    mark: Mark | None = None
     measured: Record = field(default_factory=dict)
 
     @classmethod
@@ -73,11 +76,12 @@ class Exam:
         values = means.numpy()[brain[::x, ::y, ::z][tuple(map(slice, means.shape))].numpy()]
         level = max(_DARKEST, float(np.percentile(values, BRAIN_PERCENTILE))) if values.size else 1
         scales = (offset, top * level, 1 / level)
-        return cls(volume.div_(level), ras.spacing, brain, found, *scales, aside, device)
+        mark = Mark.read(scan.description)
+        return cls(volume.div_(level), ras.spacing, brain, found, *scales, aside, device, mark)
 
-    def after(self, volume: Tensor) -> Exam:
+    def after(self, volume: Tensor, mark: Mark | None = None) -> Exam:
         """The same head, once a repair has made it this volume."""
-        return replace(self, volume=volume, measured={})
+        return replace(self, volume=volume, mark=mark or self.mark, measured={})
 
     @cached_property
     def inspection(self) -> Inspection | None:
@@ -87,6 +91,10 @@ class Exam:
         return Inspection(
             self.volume, self.spacing, self.brain, load_pretrained("inspector", self.device)
         )
+
+    @cached_property
+    def ripples(self) -> Ripples | None:
+        return Ripples(self.inspection) if self.inspection else None
 
     @cached_property
     def tissues(self) -> Tissues | None:

@@ -7,6 +7,8 @@ direction, wherever the slab was tilted to.
 The constants were set on simulated motion in the training heads.
 """
 
+from functools import cache, partial
+
 import numpy as np
 import torch
 from scipy import ndimage
@@ -32,22 +34,27 @@ _WIDEST = 13  # In planes. A wider band cannot be told from the anatomy's own sp
 _CYCLES = (0.015, 0.4)  # A mm: where bands are sought.
 
 
-def describe(inspection: Inspection, axis: int) -> Record:
-    """The nearest `axis`; the `direction`, a unit vector along the volume's axes; and `planes`.
+class Ripples:
+    """The fine detail of one brain. `direction` gives the unit vector of motion near an axis."""
 
-    Those are the spoiled bands, each from and to a distance from k-space's centre in cycles a mm.
-    """
-    ripples = ripples_of(inspection)
-    steps = ray_of(ripples, axis)
-    direction = steps * inspection.spacing
-    return {
-        "axis": axis,
-        "direction": (direction / np.linalg.norm(direction)).round(4).tolist(),
-        "planes": _bands(ripples, inspection.spacing, axis, steps),
-    }
+    def __init__(self, inspection: Inspection) -> None:
+        self.spacing, self.detail = inspection.spacing, _detail(inspection)
+        self.direction = cache(partial(_direction, _echoes(self.detail), self.spacing))
+
+    def describe(self, axis: int) -> Record:
+        """The `axis`, the `direction` along the volume's axes, and the spoiled `planes`.
+
+        Those are bands, each from and to a distance from k-space's centre in cycles a mm.
+        """
+        steps = self.direction(axis) / self.spacing
+        return {
+            "axis": axis,
+            "direction": self.direction(axis).round(4).tolist(),
+            "planes": _bands(self.detail, self.spacing, axis, steps / steps[axis]),
+        }
 
 
-def ripples_of(inspection: Inspection) -> Tensor:
+def _detail(inspection: Inspection) -> Tensor:
     """The brain's fine detail, over the local variance of that detail."""
     volume, shape = inspection.volume, inspection.volume.shape
     detail = volume - spread(box(pool(volume, [2] * 3)), shape)
@@ -59,13 +66,22 @@ def ripples_of(inspection: Inspection) -> Tensor:
 
 def ray_of(error: Tensor, axis: int) -> np.ndarray:
     """The direction near this axis, in voxels, with 1 along the axis."""
+    direction = _direction(_echoes(error), np.ones(3), axis)
+    return direction / direction[axis]
+
+
+def _echoes(error: Tensor) -> Tensor:
+    """The autocorrelation of the whitened volume, with no lag in the middle."""
     sides = [next_fast_len(max(side, 2 * _LAGS[1] + 16), real=True) for side in error.shape]
     power = torch.view_as_real(torch.fft.rfftn(error, sides)).square().sum(-1)
     power = torch.fft.fftshift(power, (0, 1))
     smooth = spread(box(pool(power, [6] * 3)), power.shape)
     power /= (smooth + 0.05 * smooth.mean() + 1e-20) ** _WHITENING
-    echoes = torch.fft.fftshift(torch.fft.irfftn(torch.fft.ifftshift(power, (0, 1)), sides))
-    lags, size = torch.arange(*_LAGS)[:, None], torch.tensor(sides)
+    return torch.fft.fftshift(torch.fft.irfftn(torch.fft.ifftshift(power, (0, 1)), sides))
+
+
+def _direction(echoes: Tensor, spacing: np.ndarray, axis: int) -> np.ndarray:
+    lags, size = torch.arange(*_LAGS)[:, None], torch.tensor(echoes.shape)
 
     def best(around: Tensor, reach: float, step: float) -> Tensor:
         line = torch.arange(-round(reach / step), round(reach / step) + 1) * step
@@ -78,7 +94,8 @@ def ray_of(error: Tensor, axis: int) -> np.ndarray:
         energy = rays[0, 0, 0].square() @ lags[:, 0].float()
         return directions[energy.argmax()]
 
-    return best(best(torch.eye(3)[axis], _STEEPEST, _COARSE), _COARSE, _FINE).numpy()
+    ray = best(best(torch.eye(3)[axis], _STEEPEST, _COARSE), _COARSE, _FINE).numpy() * spacing
+    return ray / np.linalg.norm(ray)
 
 
 def _bands(ripples: Tensor, spacing: np.ndarray, axis: int, steps: np.ndarray) -> list[list[float]]:

@@ -51,3 +51,9 @@ def in_calmest_tissue(volume: Tensor) -> float:
     spread, level = block_statistics(volume)
     # Under pure noise, the calmest twentieth of blocks shows 0.85 σ.
     return 1.3 * float(spread[level >= 0.5 * level.quantile(0.97)].quantile(0.05))
+
+
+def of_a_real_scan(volume: Tensor, spacing: Spacing) -> tuple[float, bool]:
+    """As `measure`, for air that may be noisier than the head."""
+    sigma, rician = measure(volume, spacing)
+    return min(sigma, in_calmest_tissue(volume)), rician

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mrmend.core.files import Record
-from mrmend.quality import ghosts, motion, noise, slices, spikes, zipper
+from mrmend.quality import ghosts, noise, slices, spikes, zipper
 from mrmend.quality.exam import Exam
 
 GOOD, DOUBTFUL, BAD = "good", "doubtful", "bad"
@@ -45,17 +45,22 @@ class Reason:
 
 
 def _motion(exam: Exam) -> Finding:
-    """Spikes, ghosts and coarse noise look like ringing too, so their share is taken out."""
+    """Spikes, ghosts and coarse noise look like ringing too, so their share is taken out.
+
+    A repair takes away the ringing that the inspector sees sooner than the error that it stands
+    for. So a repaired scan has at least the motion that its repair has left.
+    """
     if not exam.inspection or (finding(exam, "anisotropy")[0] or 0) >= _TOO_THICK:
         return None, {}
     others = {name: finding(exam, name)[0] for name in _LIKE_RINGING}
     explained = sum((_LIKE_RINGING[name] * (others[name] or 0)) ** 2 for name in flagged(others))
     explained += float(np.interp(finding(exam, "noise")[0] or 0, *_UNDER_NOISE)) ** 2
-    seen = float(_ringing(exam).max())
-    return _UNSEEN_MOTION * math.sqrt(max(0.01 * seen**2, seen**2 - explained)), {}
+    seen = float(ringing(exam).max())
+    error = _UNSEEN_MOTION * math.sqrt(max(0.01 * seen**2, seen**2 - explained))
+    return max(error, exam.mark.left if exam.mark else 0), {}
 
 
-def _ringing(exam: Exam) -> np.ndarray:
+def ringing(exam: Exam) -> np.ndarray:
     """The inspector's estimate along each axis; but 0 across thick slices, which ring anyway."""
     assert exam.inspection
     thickness, details = finding(exam, "anisotropy")
@@ -67,10 +72,7 @@ def _noise(exam: Exam) -> Finding:
     if exam.inspection:
         sigma = float(exam.inspection.estimates["noise"].mean())
     else:
-        volume = exam.volume / exam.top
-        sigma = exam.top * min(
-            noise.measure(volume, exam.spacing)[0], noise.in_calmest_tissue(volume)
-        )
+        sigma = exam.top * noise.of_a_real_scan(exam.volume / exam.top, exam.spacing)[0]
     return sigma, {"std": sigma}
 
 
@@ -184,8 +186,8 @@ def measure_all(exam: Exam) -> dict[str, float | None]:
 
 def details_of(exam: Exam, name: str) -> Record:
     """Those of motion cost as much again, so they are found only when they are asked for."""
-    if name == "motion" and exam.inspection:
-        return motion.describe(exam.inspection, int(_ringing(exam).argmax()))
+    if name == "motion" and exam.ripples:
+        return exam.ripples.describe(int(ringing(exam).argmax()))
     return finding(exam, name)[1]
 
 

@@ -23,6 +23,7 @@ from mrmend.runtime.memory import check_memory
 from mrmend.scans import formats
 from mrmend.scans.formats import PAIR_SUFFIX, VOLUME_FORMATS, VOLUME_SUFFIX, stem
 from mrmend.scans.listing import NO_PERMISSION, is_pointer, why_unreachable
+from mrmend.scans.mark import Mark
 from mrmend.scans.volume import Volume
 
 logger = logging.getLogger(__name__)
@@ -42,8 +43,6 @@ _GRID_FIELDS = (
     *("sform_code", "srow_x", "srow_y", "srow_z", "dim_info"),
     *("slice_code", "slice_start", "slice_end", "slice_duration"),
 )
-# The one `description` that is written. It tells a repaired scan, and the motion that it had.
-REPAIRED = re.compile(r"repaired by mrmend(?:; motion was (?P<motion>\d\.\d+))?")
 _DAMAGE: tuple[Any, ...] = (
     ImageFileError,
     HeaderDataError,
@@ -115,7 +114,8 @@ def write_volume(path: StrPath, volume: Volume, int16: bool = False) -> None:
         image.header.set_qform(volume.affine, code="scanner")
         image.header.set_sform(volume.affine, code="scanner")
         image.header.set_xyzt_units("mm")
-    image.header["descrip"] = volume.description if REPAIRED.fullmatch(volume.description) else ""
+    # Any other description may name a patient.
+    image.header["descrip"] = volume.description if Mark.read(volume.description) else ""
     with atomic(path) as partial, partial.open("wb") as file:
         if _is_packed(partial):  # With no name or time inside, equal volumes give equal files.
             with igzip.IGzipFile("", "wb", 1, file, mtime=0) as packed:

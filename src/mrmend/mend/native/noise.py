@@ -17,8 +17,7 @@ _ZIPPER_SHARE = 0.6  # Of its σ, which the refiner is told. Chosen on two train
 def denoise(exam: Exam, refiner: Refiner) -> tuple[Tensor, Record]:
     """Voxels under 1 mm hold more noise than `mrmend check` reports, so the larger σ is taken."""
     volume = exam.volume / exam.top
-    sigma, rician = noise.measure(volume, exam.spacing)
-    sigma = min(sigma, noise.in_calmest_tissue(volume))
+    sigma, rician = noise.of_a_real_scan(volume, exam.spacing)
     sigma = max(sigma, (finding(exam, "noise")[0] or 0) / exam.top)
     task = Task("rician" if rician else "noise", sigma, min(exam.spacing))
     kind = "Rician" if rician else "Gaussian"

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from mrmend.core.files import Record
-from mrmend.mend.native import gibbs, noise, shading
+from mrmend.mend.native import gibbs, motion, noise, shading
 from mrmend.mend.networks.refiner import Refiner
 from mrmend.mend.pipeline import Mend
 from mrmend.mend.stages import ghosting, spike
@@ -17,7 +17,7 @@ from mrmend.networks.convolution import place
 from mrmend.quality.exam import Exam
 from mrmend.quality.reasons import finding, flagged
 from mrmend.runtime import devices
-from mrmend.training.weights import load_network, shipped_file
+from mrmend.training.weights import load_network, load_pretrained, shipped_file
 
 Done = tuple[Tensor, Record] | None
 
@@ -82,10 +82,23 @@ def _refined(repair: Callable[[Exam, Refiner], Done]) -> Callable[[Exam], Done]:
     return lambda exam: repair(exam, shipped_mend(exam.device).refiner)
 
 
+def _steadied(exam: Exam) -> Done:
+    return motion.steady(exam, load_pretrained("steadier", exam.device))
+
+
+def _is_like_a_t1(exam: Exam) -> bool:
+    """Whether CSF is dark. The steadier knows no other contrast."""
+    return bool(exam.tissues and exam.tissues.levels[0] < exam.tissues.levels[2])
+
+
+def _has_moved(exam: Exam) -> bool:
+    """What one repair has left is nothing that a second would find."""
+    return _found("motion")(exam) and _is_like_a_t1(exam) and not (exam.mark and exam.mark.left)
+
+
 def _is_shaded(exam: Exam) -> bool:
     """Where CSF is bright, as in a T2, a large dark lesion can be taken for shading."""
-    tissues = exam.tissues
-    return bool(tissues and tissues.is_shaded and tissues.levels[0] < tissues.levels[2])
+    return bool(exam.tissues and exam.tissues.is_shaded) and _is_like_a_t1(exam)
 
 
 def _bias(exam: Exam) -> Done:
@@ -99,10 +112,10 @@ STEPS = {
     "spike": Step(_inversion(spike.repair), _found("spike")),
     "zipper": Step(_refined(noise.remove_zipper), _found("zipper")),
     "ghosting": Step(_inversion(ghosting.repair), _found("ghosting")),
+    "motion": Step(_steadied, _has_moved),
     "noise": Step(_refined(noise.denoise), _found("noise")),
     "gibbs": Step(lambda exam: (gibbs.unring(exam.volume), {}), lambda exam: True, False),
     "blur": _on_request("blur"),
-    "motion": _on_request("motion"),
     "anisotropy": _on_request("anisotropy"),
     "bias": Step(_bias, _is_shaded),
     "gamma": _on_request("gamma"),

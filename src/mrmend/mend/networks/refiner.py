@@ -13,14 +13,13 @@ from torch.nn import functional
 
 from mrmend.core.filters import box
 from mrmend.mend.networks.backbone import Backbone
+from mrmend.networks.cells import to_cells, to_voxels
 from mrmend.networks.tiling import in_tiles
 
 # Gaussian noise; Rician noise; then, along the last axis: missing planes, a missing upper band of
 # k-space, and the ringing of many small moves.
 TASKS = ("noise", "rician", "planes", "band", "ringing")
 _CONDITION_WIDTH = 32
-_VOXELS, _CELLS = "b c (x i) (y j) (z k)", "b x y z (c i j k)"
-_CELL = dict.fromkeys("ijk", 2)
 
 
 class Task(NamedTuple):
@@ -70,14 +69,12 @@ class Refiner(nn.Module):
         error = volumes.new_tensor([task.error for task in tasks]).view(-1, 1, 1, 1, 1)
         detail = volumes - box(volumes)
         inputs = [volumes * (4 / (1 + 6 * error)), detail / (error + 0.02)]
-        cells = rearrange(torch.cat(inputs, 1), f"{_VOXELS} -> {_CELLS}", **_CELL)
-        features = self.stem(cells.movedim(-1, 1))
+        features = self.stem(to_cells(torch.cat(inputs, 1)))
         features = features + self.gaps(rearrange(gaps, "b (z k) -> b k 1 1 z", k=2)).to(
             features.dtype
         )
         condition = self.conditioning(volumes.new_tensor([task.code() for task in tasks]))
-        cells = self.head(self.body(features, condition)).movedim(1, -1)
-        share, residual = rearrange(cells, f"{_CELLS} -> {_VOXELS}", **_CELL).float().chunk(2, 1)
+        share, residual = to_voxels(self.head(self.body(features, condition))).chunk(2, 1)
         return torch.addcmul(volumes, residual, error).addcmul_(share, detail, value=-1)
 
     def is_trained_for(self, task: str) -> bool:

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from mrmend.mend.networks.refiner import Task
 from mrmend.mend.stages.base import Case, Repair
-from mrmend.quality.noise import in_calmest_tissue, measure
+from mrmend.quality.noise import measure, of_a_real_scan
 
 # Every scan has some noise, which is left alone. Only in a cube, whose clean version has no
 # negative voxel, can fainter noise be told from the scan's own.
@@ -17,9 +17,10 @@ _LEFT, _LEFT_POWER, _LEFT_MOST = 0.12, 0.4, 0.7  # Fitted: `Repair.left` as a po
 
 def repair(volume: Tensor, case: Case) -> Repair | None:
     """Finds `std`, and whether its `kind` is Gaussian or Rician."""
-    sigma, rician = measure(volume, case.spacing) if case.noise is None else (case.noise, True)
-    if case.native and sigma >= _OWN_NOISE and case.noise is None:
-        sigma = min(sigma, in_calmest_tissue(volume))
+    if case.noise is None:
+        sigma, rician = (of_a_real_scan if case.native else measure)(volume, case.spacing)
+    else:
+        sigma, rician = case.noise, True
     if sigma < (_OWN_NOISE if case.native or rician else _FAINTEST):
         return None
     refiner = case.networks.refiner
