@@ -14,9 +14,10 @@ from mrmend.core.head import intensity_scale
 
 @pytest.mark.parametrize("wrap", [np.asarray, torch.from_numpy])
 @pytest.mark.parametrize("axis", range(3))
-def test_a_banded_product_equals_the_dense_one(axis, wrap):
+@pytest.mark.parametrize("batch", [(), (2,)])
+def test_a_banded_product_equals_the_dense_one(batch, axis, wrap):
     random = np.random.default_rng(axis)
-    volume = random.random((70, 45, 66), np.float32)
+    volume, axis = random.random((*batch, 70, 45, 66), np.float32), axis + len(batch)
     matrix = np.triu(np.tril(random.random((110, volume.shape[axis])), 3), -3)
     expected = np.moveaxis(np.tensordot(matrix, volume, (1, axis)), 0, axis)
     np.testing.assert_allclose(apply_along(matrix, wrap(volume), axis), expected, atol=1e-5)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from mrmend.core.filters import pool
 from mrmend.core.head import intensity_scale
 from mrmend.correction import check_scan
 from mrmend.quality.exam import Exam
@@ -56,3 +57,18 @@ def test_the_figure_after_a_repair_is_measured_on_the_result(corrector, noisy):
     measured = check_scan(result)["noise"] * Exam.of(result).scale
     after = report["artifacts"]["noise"]["after"] * report["intensity_scale"]
     assert after == pytest.approx(measured, rel=0.01)
+
+
+@pytest.mark.parametrize("factor", [0.5, 1.5])
+def test_denoising_does_not_dim_a_lesion_of_three_voxels(real_data, corrector, factor):
+    """6 mm across, at 2 mm. The same noise is added with and without it."""
+    scan = read_scan(real_data / "other_t1" / "colin27_ch2_1mm_T1w.nii.gz").to_ras()
+    well = pool(torch.from_numpy(scan.voxels / 110), [2] * 3).numpy()
+    distance = np.linalg.norm(np.indices(well.shape).T - [58, 56, 52], axis=-1).T
+    ball = distance <= 1.5
+    real, imaginary = np.random.default_rng(0).normal(0, 0.13, (2, *well.shape))
+    noisy = [np.hypot(v + real, imaginary) for v in (np.where(ball, well * factor, well), well)]
+    (ill, report), (healthy, _) = (corrector(v, (2, 2, 2)) for v in noisy)
+    assert report["artifacts"]["noise"]["repaired"]
+    core = distance <= 1
+    assert 0.9 < (ill - healthy)[core].mean() / (noisy[0] - noisy[1])[core].mean() < 1.1

@@ -24,7 +24,7 @@ def as_volume(
     if isinstance(image, Volume):
         return image, lambda volume: volume
     if isinstance(image, nibabel.spatialimages.SpatialImage):
-        voxels = np.array(image.dataobj, np.float32)
+        voxels = np.asarray(image.dataobj).astype(np.float32)
         scan = _checked(voxels, image.affine)
         if isinstance(image.header, nibabel.AnalyzeHeader):
             scan = replace(scan, description=image.header["descrip"].item().decode("latin-1"))
@@ -47,7 +47,7 @@ def mask_for(scan: Volume, mask: Any) -> Volume | None:
     if mask is None or isinstance(mask, Volume):
         return mask
     if isinstance(mask, nibabel.spatialimages.SpatialImage):
-        return Volume(np.array(mask.dataobj, np.float32).squeeze(), mask.affine)
+        return Volume(np.asarray(mask.dataobj, np.float32).squeeze(), mask.affine)
     return Volume(torch.as_tensor(mask).float().cpu().numpy().squeeze(), scan.affine)
 
 

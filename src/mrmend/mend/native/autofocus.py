@@ -21,18 +21,24 @@ from mrmend.core.shears import along
 from mrmend.mend.networks.steadier import PLANES
 
 _EVERY = 2  # The fit takes every n-th line each way.
-_FEWEST_LINES = 500  # With fewer, it fits the anatomy.
+_SQUARE = 8  # The side, in such lines, of the squares of a chessboard that parts them into halves.
+_FEWEST_LINES = 500
 _FLAT = 0.015  # A smaller step between voxels is no edge, as a share of bright brain tissue.
 _ROUNDS = 12
 _CENTRE = 2  # The planes that say where the head is.
-# A still head's planes seem out of place by this share of their amplitude: at the centre, and last.
-_CHANCE = (0.035, 0.08)
+# What a plane's change must exceed: so many times the power in which the halves differ; and a
+# share of the plane's amplitude, at the centre and at the edge of k-space.
+_DOUBT, _LEAST = 2.0, (0.02, 0.05)
 
 
 def displacement(scan: Tensor, brain: Tensor) -> Tensor:
-    """The error in `[u, v, line]`, at 1 mm, that comes of planes that are out of place."""
-    inner = (slice(0, -1, _EVERY),) * 2
-    chosen = brain[inner].any(-1)
+    """The error in `[u, v, line]`, at 1 mm, that comes of planes that are out of place.
+
+    Anatomy also pulls at the fit, but in another way in each part of the brain. So two halves of
+    the lines are fitted apart, and only what they agree on is kept.
+    """
+    brain = brain[:-1:_EVERY, :-1:_EVERY]
+    chosen = brain.any(-1)
     if chosen.sum() < _FEWEST_LINES:
         return torch.zeros_like(scan)
 
@@ -42,11 +48,26 @@ def displacement(scan: Tensor, brain: Tensor) -> Tensor:
         own, *others = (each[::_EVERY, ::_EVERY][chosen] for each in shifted)
         return torch.stack([own, *(other - own for other in others)])
 
-    scan_spectrum = torch.fft.rfft(scan, PLANES)
-    terms = torch.stack([sampled(term) for term in _terms(scan, scan_spectrum)])
-    weights = _fitted(sampled(scan_spectrum), terms, brain[inner][chosen])
-    error = torch.zeros_like(scan_spectrum)
-    for term, weight in zip(_terms(scan, scan_spectrum), weights, strict=True):
+    spectrum = torch.fft.rfft(scan, PLANES)
+    lines, terms = sampled(spectrum), torch.stack([sampled(t) for t in _terms(scan, spectrum)])
+    is_black = (chosen.nonzero() // _SQUARE).sum(1) % 2 == 0
+    first, second = (
+        _fitted(lines[:, half], terms[:, :, half], brain[chosen][half])
+        for half in (is_black, ~is_black)
+    )
+
+    def share(weights: Tensor, planes: int) -> Tensor:
+        """Of each plane's power, that these weights change; as a mean over some planes."""
+        change = (terms[:, 0] * weights[:, None]).sum(0)
+        shares = change.abs().square().sum(0) / (lines[0].abs().square().sum(0) + 1e-12)
+        return functional.avg_pool1d(shares[None], planes, 1, planes // 2)[0]
+
+    weights = (first + second) / 2
+    least = torch.linspace(*_LEAST, weights.shape[1]).square()
+    chance = torch.maximum(least, _DOUBT * share((first - second) / 2, 7))
+    weights *= (1 - chance / (share(weights, 3) + 1e-12)).clamp(min=0)
+    error = torch.zeros_like(spectrum)
+    for term, weight in zip(_terms(scan, spectrum), weights, strict=True):
         error.addcmul_(term, weight)
     return torch.fft.irfft(error, PLANES)[..., : scan.shape[2]]
 
@@ -61,7 +82,7 @@ def _terms(scan: Tensor, spectrum: Tensor) -> Iterator[Tensor]:
 
 
 def _fitted(scan: Tensor, terms: Tensor, brain: Tensor) -> Tensor:
-    """`[terms, planes]`: the weights that leave the least log of the gradient, but for chance."""
+    """`[terms, planes]`: the weights that leave the least log of the gradient."""
     planes = torch.arange(scan.shape[-1])
     power = torch.view_as_real(terms).square().sum(-1).mean(2)
     power[:, 0] *= (2 * torch.sin(math.pi * planes / PLANES)) ** 2
@@ -88,8 +109,4 @@ def _fitted(scan: Tensor, terms: Tensor, brain: Tensor) -> Tensor:
             method="L-BFGS-B",
             options={"maxiter": _ROUNDS},
         )
-    weights = units.new_tensor(fit.x).view_as(units) * units
-    found = error(weights)[0].abs().square().sum(0) / (scan[0].abs().square().sum(0) + 1e-12)
-    found = functional.avg_pool1d(found[None], 3, 1, 1)[0]
-    chance = torch.linspace(*_CHANCE, len(planes)).square()
-    return weights * (1 - chance / (found + 1e-12)).clamp(min=0)
+    return units.new_tensor(fit.x).view_as(units) * units
