@@ -24,7 +24,7 @@ _EVERY = 2  # The fit takes every n-th line each way.
 _SQUARE = 8  # The side, in such lines, of the squares of a chessboard that parts them into halves.
 _FEWEST_LINES = 500
 _FLAT = 0.015  # A smaller step between voxels is no edge, as a share of bright brain tissue.
-_ROUNDS = 12
+_ROUNDS = 6  # Further rounds gain nothing, and begin to push edges out of the mask.
 _CENTRE = 2  # The planes that say where the head is.
 # What a plane's change must exceed: so many times the power in which the halves differ; and a
 # share of the plane's amplitude, at the centre and at the edge of k-space.
