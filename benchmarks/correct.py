@@ -1,8 +1,9 @@
 """`mrmend correct` on simulated faults, and on still heads: python -m benchmarks.correct HEAD ...
 
 Give it heads that the weights never saw. Each gets eight 6 mm lesions, then each fault in turn, and
-is repaired with the default settings. PSNR is in the brain, with any shading that
-was removed put back.
+is repaired with the default settings. PSNR is in the brain, with any shading that was removed put
+back. `dark` and `bright` are the share of the spoiled scan's lesion contrast that the result has.
+`cavity` is the same for the head's large dark regions: its ventricles, and any stroke.
 """
 
 from pathlib import Path
@@ -74,6 +75,10 @@ def rows(path: Path, voxel_mm: float, draws: int, cases: list[str]):
     brain = pool(torch.from_numpy(head.brain).float(), steps).numpy() > 0.5
     factors, lesions = lesions_in(well, brain, spacing)
     ill = well * factors
+    cavity, white = (
+        ndimage.binary_erosion(brain & tissue.cpu().numpy(), iterations=round(2 / voxel_mm))
+        for tissue in (well < 0.45, well > 0.85)
+    )
 
     def trial(case, records, source):
         clean = replay(source, spacing, [r for r in records if r["name"] == "interpolation"])
@@ -89,6 +94,8 @@ def rows(path: Path, voxel_mm: float, draws: int, cases: list[str]):
             "gain": after - before if records else np.nan,
             "repairs": "+".join(repairs_of(report)),
         }
+        depths = [1 - v[cavity].mean() / v[white].mean() for v in (spoiled, result.voxels)]
+        row["cavity"] = depths[1] / depths[0]
         if source is well:
             return row | {
                 "invented": np.abs(kept - true).max(),
@@ -118,7 +125,7 @@ def main() -> None:
     given = options.parse_args()
     cases = [(path, mm, given.draws, given.cases) for path in given.heads for mm in given.mm]
     groups = real.table(rows, cases, given).groupby(["mm", "case"])
-    spans = {name: ["min", "max"] for name in ("dark", "bright")}
+    spans = {name: ["min", "max"] for name in ("dark", "bright", "cavity")}
     spans |= {name: "max" for name in ("invented", "invented before") if name in groups.obj}
     print(
         groups.agg({"gain": ["count", "mean", "min"], "psnr": "min"} | spans).round(2).to_string()

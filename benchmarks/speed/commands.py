@@ -21,11 +21,12 @@ PEERS = Path(__file__).parents[1] / "peers.py"
 SIGMA = 0.05
 
 
-def spoil(clean, path):
-    """Rician noise and a coil's shading."""
+def spoil(clean, path, moved=False):
+    """Rician noise and a coil's shading; and nods, if it has `moved`."""
     volume = torch.from_numpy(np.ascontiguousarray(clean.voxels))
-    shading, noise = draw(0, ["bias", "noise"], DEFAULTS, "scanner")
+    shading, motion, noise = draw(0, ["bias", "motion", "noise"], DEFAULTS, "scanner")
     records = [shading | {"strength": 0.4}, noise | {"std": SIGMA, "unevenness": 0.0}]
+    records += [motion | {"nods": 7, "degrees": 5.0, "restlessness": 0.7}] * moved
     write_volume(path, Volume(replay(volume, clean.spacing, records).numpy(), clean.affine))
 
 
@@ -43,9 +44,9 @@ def checking(scan, folder):
     row(f"`mrmend check`, {grid(scan)}", ours, "N4", theirs, f"{memory:.0f} MB", None)
 
 
-def correcting(scan, folder):
+def correcting(scan, folder, moved):
     source, own, other = (folder / f"{name}.nii.gz" for name in ("spoiled", "own", "other"))
-    spoil(scan, source)
+    spoil(scan, source, moved)
 
     def correct():
         own.unlink(missing_ok=True)
@@ -56,7 +57,7 @@ def correcting(scan, folder):
     twin = Twin.of(scan.voxels, strip(scan).voxels, scan.spacing)
     scores = [twin.psnr(read_scan(path).voxels) for path in (own, other)]
     check = f"{scores[0]:.1f} dB against {scores[1]:.1f}; {memory:.0f} MB"
-    work = f"`mrmend correct`, {grid(scan)}"
+    work = f"`mrmend correct`, {grid(scan)}{', moved' * moved}"
     row(work, ours, "non-local means and N4", theirs, check, None)
 
 
@@ -66,7 +67,8 @@ def run(inputs):
     for scan in (scan.to_ras() for scan in inputs.scans):
         unit = Volume(scan.voxels / intensity_scale(scan.voxels), scan.affine)
         checking(unit, folder)
-        correcting(unit, folder)
+        correcting(unit, folder, moved=False)
+        correcting(unit, folder, moved=True)
 
     for size in (128, 256):
         spoil(conform(inputs.scans[0], size), folder / f"{size}.nii.gz")

@@ -29,9 +29,9 @@ _SHELL_MM, _DEEP_MM = 11.0, 18.0  # Cortex prevails above one depth, white matte
 _SAMPLES, _FEWEST_SAMPLES, _LEAST_ML = 16_000, 1000, 30.0
 _DARKEST = 0.01  # Anything darker was stripped or padded.
 _ALIKE = 2.0  # In σ of the noise: how far a neighbour may differ and still be averaged in.
-_ORDER, _MM_AN_ORDER = 4, 22.0  # A thin slab gets a lower order across it.
+_ORDER, _MM_AN_ORDER = 5, 22.0  # A thin slab gets a lower order across it.
 # Each stage's order, rounds of EM, penalty on orders above 2, and whether shares are local.
-_SCHEDULE = ((1, 6, 0.0, False), (2, 10, 0.0, False), (4, 14, 0.04, False), (4, 24, 0.02, True))
+_SCHEDULE = ((1, 6, 0.0, False), (2, 10, 0.0, False), (4, 14, 0.04, False), (5, 24, 0.01, True))
 _OVERSTEP = 1.8  # EM converges for steps up to twice its own.
 _CLASSES, _NARROWEST, _OUTLIERS = 5, 0.02, 0.005  # A count; a least σ; a flat class's density.
 _TRUST = 1.25  # A class weighs its variance to minus this power. At 1, strokes pull the field more.

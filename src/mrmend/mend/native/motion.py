@@ -22,6 +22,7 @@ from mrmend.networks.cells import MULTIPLE
 from mrmend.quality.exam import Exam
 from mrmend.quality.inspection import millimetre_grid
 from mrmend.quality.reasons import finding, ringing
+from mrmend.runtime.devices import half_precision
 
 _AROUND_MM, _FADE_MM = 16.0, 5.0  # The box takes in the scalp, and the repair fades at its faces.
 # An axis that rings this share of the most is tried too. The inspector's wrong choices in the
@@ -102,4 +103,5 @@ class Slab:
 
 def _learned(steadier: Steadier, scan: Tensor, brain: Tensor) -> Tensor:
     device = next(steadier.parameters()).device
-    return steadier(scan[None].to(device), brain[None].to(device)).errors[-1][0].cpu()
+    with torch.autocast(device.type, half := half_precision(device), enabled=half is not None):
+        return steadier(scan[None].to(device), brain[None].to(device)).errors[-1][0].cpu()
