@@ -60,7 +60,7 @@ def draw(path: Path, before: np.ndarray, after: np.ndarray, twin: Twin) -> None:
         axis.set_title(title)
     removed = (before - after)[*near, height].T / np.percentile(before[twin.brain], 90)
     axes[3].imshow(removed, "gray", vmin=-0.0625, vmax=0.0625, origin="lower")
-    axes[3].set_title("Removed, at 6 times the contrast")
+    axes[3].set_title("Removed (6× the contrast)")
     for axis in axes:
         axis.axis("off")
     figure.savefig(path, dpi=110)

@@ -22,7 +22,7 @@ from mrmend.training.weights import read_tensors, write_tensors
 _NETWORKS: dict[str, tuple[Record, int, float]] = {
     "outliner": ({"widths": [16, 32, 48, 48]}, 3, 1 / 3),
     "inspector": ({"widths": [16, 32, 48, 64]}, 12, 8),
-    "steadier": ({"widths": [32, 48], "stages": 3}, 2, 20),
+    "steadier": ({"widths": [32, 48], "stages": 3}, 2, 50),
 }
 
 app = typer.Typer(help=__doc__, add_completion=False, pretty_exceptions_enable=False)
