@@ -18,11 +18,14 @@ def read_job(job: Job, cache: Cache) -> tuple[Volume, Record]:
     """
     stated = read_sidecars(job.sidecars)
     scan, report = job.read(), stated.pop("mrmend", None)
-    if isinstance(report, dict) and not Mark.read(scan.description):
-        is_its_own = report.get("output") in (None, cache.fingerprint(job.files[0].path))
+    if (
+        isinstance(report, dict)
+        and not Mark.read(scan.description)
+        and report.get("output") in (None, cache.fingerprint(job.files[0].path))
+    ):
         motion = report.get("artifacts", {}).get("motion", {})
         mark = Mark(float(motion.get("before") or 0), float(motion.get("left") or 0))
-        scan = replace(scan, description=str(mark)) if is_its_own else scan
+        scan = replace(scan, description=str(mark))
     fields = scan.acquisition | {k: v for k, v in stated.items() if not k.startswith("mrmend")}
     check_is_mri(scan, fields.get("Modality"))
     return scan, fields

@@ -79,15 +79,13 @@ class Steadying(Lesson):
         errors, noise = self.network(crops.scans, crops.brains)
         around = (1 - crops.brains) * (crops.scans != 0)
 
-        def gained(estimate: Tensor, truth: Tensor, scalp: bool = True) -> Tensor:
-            inside = _gain(estimate, truth, crops.brains)
-            return (
-                inside + _AROUND * _gain(estimate, truth, around, 3 * _FLOOR) if scalp else inside
-            )
+        def gained(estimate: Tensor, truth: Tensor) -> Tensor:
+            scalp = _gain(estimate, truth, around, 3 * _FLOOR)
+            return _gain(estimate, truth, crops.brains) + _AROUND * scalp
 
         gain = gained(errors[-1], crops.errors)
         gain += _NOISE * gained(errors[-1] + noise, crops.errors + crops.noise)
-        gain += _EARLY * sum(gained(error, crops.errors, scalp=False) for error in errors[:-1])
+        gain += _EARLY * sum(_gain(error, crops.errors, crops.brains) for error in errors[:-1])
         return [Loss(-gain.mean() / _DB, [self.network])]
 
     def score(self, crops: Crops) -> float:
