@@ -23,6 +23,9 @@ from mrmend.quality.inspection import Inspection
 
 _LAGS = (10, 64)  # In voxels along the ray. Nearer lags show anatomy.
 _STEEPEST, _COARSE, _FINE = 0.52, 0.02, 0.004  # Slopes: the most, and the steps of two searches.
+# A further ray counts from this share of the strongest one's energy, if it is so many coarse steps
+# from a stronger one.
+_RIVAL, _APART, _MOST_RAYS = 0.3, 3, 3
 _WHITENING = 0.75  # The power of the smoothed spectrum that is divided out.
 _PLANES = 256
 _CALM = 0.1  # The quantile of the local variance below which a voxel counts no more.
@@ -35,21 +38,24 @@ _CYCLES = (0.015, 0.4)  # A mm: where bands are sought.
 
 
 class Ripples:
-    """The fine detail of one brain. `direction` gives the unit vector of motion near an axis."""
+    """The fine detail of one brain.
+
+    `directions` gives the unit vectors near an axis along which it may ring, likeliest first.
+    """
 
     def __init__(self, inspection: Inspection) -> None:
         self.spacing, self.detail = inspection.spacing, _detail(inspection)
-        self.direction = cache(partial(_direction, _echoes(self.detail), self.spacing))
+        self.directions = cache(partial(_directions, _echoes(self.detail), self.spacing))
 
-    def describe(self, axis: int) -> Record:
+    def describe(self, axis: int, direction: np.ndarray) -> Record:
         """The `axis`, the `direction` along the volume's axes, and the spoiled `planes`.
 
         Those are bands, each from and to a distance from k-space's centre in cycles a mm.
         """
-        steps = self.direction(axis) / self.spacing
+        steps = direction / self.spacing
         return {
             "axis": axis,
-            "direction": self.direction(axis).round(4).tolist(),
+            "direction": direction.round(4).tolist(),
             "planes": _bands(self.detail, self.spacing, axis, steps / steps[axis]),
         }
 
@@ -66,7 +72,7 @@ def _detail(inspection: Inspection) -> Tensor:
 
 def ray_of(error: Tensor, axis: int) -> np.ndarray:
     """The direction near this axis, in voxels, with 1 along the axis."""
-    direction = _direction(_echoes(error), np.ones(3), axis)
+    direction = _directions(_echoes(error), np.ones(3), axis)[0]
     return direction / direction[axis]
 
 
@@ -80,10 +86,10 @@ def _echoes(error: Tensor) -> Tensor:
     return torch.fft.fftshift(torch.fft.irfftn(torch.fft.ifftshift(power, (0, 1)), sides))
 
 
-def _direction(echoes: Tensor, spacing: np.ndarray, axis: int) -> np.ndarray:
+def _directions(echoes: Tensor, spacing: np.ndarray, axis: int) -> list[np.ndarray]:
     lags, size = torch.arange(*_LAGS)[:, None], torch.tensor(echoes.shape)
 
-    def best(around: Tensor, reach: float, step: float) -> Tensor:
+    def peaks(around: Tensor, reach: float, step: float) -> Tensor:
         line = torch.arange(-round(reach / step), round(reach / step) + 1) * step
         lines = [torch.zeros(1) if index == axis else line for index in range(3)]
         directions = torch.cartesian_prod(*lines) + around
@@ -91,11 +97,14 @@ def _direction(echoes: Tensor, spacing: np.ndarray, axis: int) -> np.ndarray:
         rays = functional.grid_sample(
             echoes[None, None], points.flip(-1)[None, None], align_corners=True
         )
-        energy = rays[0, 0, 0].square() @ lags[:, 0].float()
-        return directions[energy.argmax()]
+        energy = (rays[0, 0, 0].square() @ lags[:, 0].float()).view(1, len(line), len(line))
+        highest = functional.max_pool2d(energy, 2 * _APART + 1, 1, _APART)
+        heights, order = (energy * (energy == highest)).flatten().topk(_MOST_RAYS)
+        return directions[order[: 1 + int((heights[1:] > _RIVAL * heights[0]).sum())]]
 
-    ray = best(best(torch.eye(3)[axis], _STEEPEST, _COARSE), _COARSE, _FINE).numpy() * spacing
-    return ray / np.linalg.norm(ray)
+    coarse = peaks(torch.eye(3)[axis], _STEEPEST, _COARSE)
+    rays = [peaks(ray, _COARSE, _FINE)[0].numpy() * spacing for ray in coarse]
+    return [ray / np.linalg.norm(ray) for ray in rays]
 
 
 def _bands(ripples: Tensor, spacing: np.ndarray, axis: int, steps: np.ndarray) -> list[list[float]]:

@@ -187,7 +187,8 @@ def measure_all(exam: Exam) -> dict[str, float | None]:
 def details_of(exam: Exam, name: str) -> Record:
     """Those of motion cost as much again, so they are found only when they are asked for."""
     if name == "motion" and exam.ripples:
-        return exam.ripples.describe(int(ringing(exam).argmax()))
+        axis = int(ringing(exam).argmax())
+        return exam.ripples.describe(axis, exam.ripples.directions(axis)[0])
     return finding(exam, name)[1]
 
 
