@@ -18,7 +18,6 @@ from mrmend.correction import Corrector
 from mrmend.evaluation.pairs import Twin, register
 from mrmend.scans.io import read_scan, write_volume
 
-SIGMAS_MM = (0.35, 0.4, 0.45, 0.5, 0.55, 0.6, 0.7)
 ABOVE_THE_MIDDLE_MM = 24  # The slice that is drawn, which is far from the face.
 
 
@@ -35,11 +34,10 @@ def rows(path: Path, score: int, folder: Path | None):
         return
     twin = register(read_scan(real.still_twin(path)).to_ras(), scan, brain)
     before, after = twin.psnr(scan.voxels), twin.psnr(result.voxels)
-    blurs = (ndimage.gaussian_filter(scan.voxels, np.divide(s, scan.spacing)) for s in SIGMAS_MM)
     row |= {
         "psnr": before,
         "gain": after - before,
-        "smoothing": max(map(twin.psnr, blurs)) - before,
+        "smoothing": twin.psnr_smoothed(scan.voxels) - before,
     }
     errors = {"error before": 10 ** (-before / 20), "error after": 10 ** (-after / 20)}
     if folder:

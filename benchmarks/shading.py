@@ -20,14 +20,13 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-import SimpleITK
 import torch
 
 from mrmend.artifacts.scanner import coils
 from mrmend.brainmask.strip import strip
-from mrmend.core.filters import steps_of
 from mrmend.core.geometry import contiguous
 from mrmend.core.head import BRAIN_PERCENTILE
+from mrmend.evaluation.classical import n4_log_field
 from mrmend.mend.native.shading import flatten
 from mrmend.quality.tissues import fit
 from mrmend.scans.reader import read_input
@@ -46,16 +45,8 @@ def ours(volume, spacing, brain):
 
 
 def n4(volume, spacing, brain):
-    """With its default settings, fitted at about 4 mm."""
-    image, mask = (
-        SimpleITK.GetImageFromArray(voxels.numpy())
-        for voxels in (volume.clamp(min=1e-3), (brain & (volume > 0)).byte())
-    )
-    for each in (image, mask):
-        each.SetSpacing([float(size) for size in spacing[::-1]])
-    corrector = SimpleITK.N4BiasFieldCorrectionImageFilter()
-    corrector.Execute(*(SimpleITK.Shrink(x, steps_of(spacing, 4)[::-1]) for x in (image, mask)))
-    return torch.from_numpy(SimpleITK.GetArrayFromImage(corrector.GetLogBiasFieldAsImage(image)))
+    mask = (brain & (volume > 0)).numpy()
+    return torch.from_numpy(n4_log_field(volume.clamp(min=1e-3).numpy(), spacing, mask))
 
 
 def two_coils(volume, spacing, brain, random):

@@ -12,7 +12,16 @@ repeats: 1            # trainings of each model, on the same split
 seed: 0               # for weights and artifacts; the split does not depend on it
 bet_engine: builtin   # or fsl
 style: torchio        # of the artifacts; or scanner, which are magnitude images; or both
+folds: 1              # above 1: cross-validation by subject, with a training for each fold
+contrast: T1w         # or T2w, which is told by its BIDS suffix
+postprocess: []       # for every output: `clamp` it at 0, and `rescale` its bright tissue to 1
+focus: null           # the model that is set against each other; by default, your own or the first
 tune: false           # choose every model's learning rate afresh, on the validation subjects
+
+# See docs/methods.md and test-sets.md. `models` may also name n4, nlm, shipped, and your methods.
+methods: {}           # name: {command: [...]}, {function: "module:name"} or {weights: FILE}
+test_sets: {}         # name: {data: FOLDER}, {style: scanner}, {strength: 0.5} or {pairs: TABLE}
+measures: {}          # name: {function: "module:name", higher_is_better: true}
 
 device: auto          # or cpu, or cuda. `auto` takes the GPUs that are there; see docs/cluster.md
 gpus: 1               # a model; it must divide `training.accumulation`
@@ -28,6 +37,7 @@ subject_pattern: null # a regular expression on each path, whose group is the su
 
 demo_subjects: 20
 ixi_url: https://biomedic.doc.ic.ac.uk/brain-development/downloads/IXI/IXI-T1.tar
+mrart_url: https://s3.amazonaws.com/openneuro.org/ds004173
 
 training:
   batch_size: 1
@@ -35,7 +45,7 @@ training:
   betas: [0.9, 0.99]
   schedule: cosine    # a warm-up over 5% of the budget, then a decay to 0; or constant
   clip: 1.0           # the largest norm of a gradient; 0 for no limit
-  loss: log_mse       # of supervised models: log10(MSE + floor) for each volume; or mse, or l1
+  loss: log_mse       # of supervised models: log10(MSE + floor) for each volume; or mse, l1, module:name
   floor: 1.0e-4
   mixed_precision: true
   checkpointing: false  # recompute activations, which saves memory and costs time
@@ -84,20 +94,24 @@ networks:
     learning_rate: 1.0e-3
     patch: {32: 4, 256: 8}
     window: {32: 4, 96: 8}
-    embedding: {32: 96, 256: 512}
+    embedding: {32: 96, 256: 576}
     layers: 4
     heads: {32: 2, 256: 8}
     residual: single      # the paper's Eq. 3; or double, as in Swin
     output_norm: before   # the last projection; or after, as printed
+    ends: fixed           # the embedding and the last projection; or learned, as in the paper
+    objective: {optimiser: muon}  # or adam
   swin:                   # keep it the same as g2l, so that only their windows differ
     learning_rate: 1.0e-3
     patch: {32: 4, 256: 8}
     window: {32: 4, 96: 8}
-    embedding: {32: 96, 256: 512}
+    embedding: {32: 96, 256: 576}
     layers: 4
     heads: {32: 2, 256: 8}
     residual: single
     output_norm: before
+    ends: fixed
+    objective: {optimiser: muon}
   resnet: {learning_rate: 3.0e-3, width: 16, depths: [2, 2, 2, 2], input_skip: false}
   densenet: {learning_rate: 1.0e-2, growth: 8, depths: [2, 4, 6, 4], input_skip: false}
   vnet: {learning_rate: 1.0e-2, width: 4, input_skip: false}
@@ -129,6 +143,7 @@ networks:
 
 # In the order applied. Strengths are TorchIO's arguments, at its defaults; a pair is a range.
 # The scanner style takes its probabilities from here, and has strengths of its own.
+# One of your own is `name: {function: "module:name", probability: 0.125}`.
 artifacts:
   anisotropy: {probability: 0.125, axes: [0, 1, 2], downsampling: [1.5, 5]}
   gamma: {probability: 0.125, log_gamma: [-0.3, 0.3]}

@@ -22,6 +22,8 @@ networks:
     embedding: {128: 384, 256: 512}
     layers: 12
     heads: 16
+    ends: learned
+    objective: {optimiser: adam}
   swin: *transformer
   resnet: {learning_rate: 1.0e-4, width: {128: 176, 256: 136}, depths: [3, 4, 6, 3]}
   densenet: {learning_rate: 1.0e-4, growth: {128: 36, 256: 24}, depths: [6, 12, 24, 16]}

@@ -7,6 +7,7 @@ dependencies:
   - pytorch-cpu=2.10.0
   - pip:
       - dcm2niix==1.0.20260724
+      - dipy==1.12.1
       - einops==0.8.2
       - ftfy==6.3.1
       - h5py==3.16.0
@@ -31,5 +32,6 @@ dependencies:
       - sigpy==0.1.27
       - simpleitk==2.6.0
       - snakemake==9.27.2
+      - tensorboard==2.22.0
       - torchio==1.2.1
       - typer==0.37.1

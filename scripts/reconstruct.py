@@ -1,6 +1,7 @@
 from mrmend.runtime.job import job
+from mrmend.evaluation.reconstruction import reconstruct_shard
 from mrmend.runtime.gpus import using
-from mrmend.training.reconstruct import reconstruct_shard
 
 with job(snakemake.log[0]), using(snakemake.resources.get("gpu")):
-    reconstruct_shard(**snakemake.input, **snakemake.params, manifest=snakemake.output[0])
+    run = (snakemake.wildcards.model, int(snakemake.wildcards.repeat))
+    reconstruct_shard(*run, **snakemake.input, **snakemake.params, manifest=snakemake.output[0])

@@ -26,18 +26,23 @@ RECORD = Path(__file__).with_suffix(".json")
 CPU = torch.device("cpu")
 # Processors round differently, and Adam magnifies that.
 TOLERANCES = {"training": {"rtol": 5e-3, "atol": 2e-3}, "inference": {"rtol": 1e-3, "atol": 1e-4}}
+# Each model, and a transformer in its default form too. Under its name, it has the paper's.
+CASES = [*REGISTRY, "g2l fixed"]
 
 
-def training(model):
+def training(case):
     """The loss at each of four steps, and the validation scores."""
-    recipe = small_recipe(model, mixed_precision=False, learning_rate=1e-3)
+    recipe = small_recipe(model := case.split()[0], mixed_precision=False, learning_rate=1e-3)
+    if case in ("g2l", "swin"):
+        recipe.arguments["ends"], recipe.objective["optimiser"] = "learned", "adam"
     with tempfile.TemporaryDirectory() as folder:
         curve = store.trained(model, recipe, conformed_heads(Path(folder)), folder)["curve"]
     return [row[key] for row in curve for key in ("loss", "validation_psnr") if key in row]
 
 
-def inference(model):
+def inference(case):
     """Projections of the output, for weights that do not depend on how a network starts."""
+    model = case.split()[0]
     network, random = build(model, small_recipe(model).arguments).eval(), np.random.default_rng(0)
     for weights in network.parameters():
         spread = weights[0].numel() ** -0.5 if weights.ndim > 1 else 0.5
@@ -60,8 +65,8 @@ MEASURES = {"training": training, "inference": inference}
 def main():
     torch.set_num_threads(1)
     record = json.loads(RECORD.read_text()) if RECORD.exists() else {}
-    for model, entry in REGISTRY.items():
-        for kind, revision in asdict(entry.revisions).items():
+    for model in CASES:
+        for kind, revision in asdict(REGISTRY[model.split()[0]].revisions).items():
             numbers, old = MEASURES[kind](model), record.get(f"{model} {kind}")
             if old is None or revision > old["revision"]:
                 rounded = [float(f"{number:.6g}") for number in numbers]

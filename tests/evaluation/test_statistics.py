@@ -4,11 +4,12 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.axes import Axes
 from scipy import stats
 
 from mrmend.evaluation import statistics
 from mrmend.evaluation.about import About
-from mrmend.evaluation.summaries import pooled, write_pooled, write_statistics
+from mrmend.evaluation.summaries import pooled, write_quality, write_statistics
 from mrmend.evaluation.tables import read_table
 from mrmend.figures.figure7 import draw_figure7
 
@@ -98,10 +99,48 @@ def test_tables_and_figure_7_are_made_and_text_stays_text(case, tmp_path):
     about = About(
         "$a_b$ <i>", [64], "1 step", 4, 1, "fsl", {"g2l": r"<b>50% & $\x$"}, Counter(test=6)
     )
-    write_pooled(path, "psnr", about, tmp_path / "psnr.tsv")
+    write_quality(path, None, about, psnr=tmp_path / "psnr.tsv")
     write_statistics(path, about, *(tmp_path / f"{name}.tsv" for name in "abc"))
     draw_figure7(path, path, about, tmp_path / "figure7.pdf")
     assert read_table(path).subject[0] == "000"
     assert r"50\% \& \$\textbackslash{}x\$" in (tmp_path / "psnr.tex").read_text()
     assert not any(tag in (tmp_path / "psnr.html").read_text() for tag in ("<b>", "<i>"))
     assert (tmp_path / "figure7.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_the_focus_is_tested_against_each_other_with_its_effect_size():
+    metrics = metrics_of({"uncorrected": 20, "g2l": 23, "swin": 21, "unet": 25})
+    metrics["tissue_error"] = 100 - metrics.psnr
+    table = statistics.comparisons(metrics, focus="swin")
+    pairs = psnr_rows(table).loc["swin"]
+    assert pairs.verdict.to_dict() == {"g2l": "worse", "unet": "worse", "uncorrected": "better"}
+    assert table[table.measure == "tissue_error"].verdict.tolist() == pairs.verdict.tolist()
+    assert pairs.p_holm.min() == pytest.approx(3 * 2 / 2**10)
+    means = statistics.subject_means(statistics.corrupted(metrics), "psnr")
+    expected = stats.ttest_rel(means.swin, means.g2l).statistic / np.sqrt(10)
+    assert pairs.effect_size["g2l"] == pytest.approx(expected)
+    assert pairs.better_in.tolist() == [0, 0, 10]
+
+
+def test_the_interval_over_subjects_and_trainings_covers_the_truth():
+    random = np.random.default_rng(0)
+    alone = random.normal(0, 1, (12, 1))
+    expected = stats.ttest_1samp(alone[:, 0], 0).confidence_interval()
+    assert statistics.interval_with_repeats(alone) == pytest.approx(tuple(expected))
+    studies = (random.normal(0, 1, (24, 1)) + random.normal(0, 0.5, 3) for _ in range(400))
+    covered = [low < 0 < high for low, high in map(statistics.interval_with_repeats, studies)]
+    assert 0.9 < np.mean(covered) < 0.99
+
+
+def test_figure_7_marks_the_rankings_best_where_the_draws_mean_disagrees(tmp_path, monkeypatch):
+    metrics = metrics_of({"uncorrected": 10, "g2l": 21, "swin": 20})
+    metrics.loc[(metrics.model == "swin") & (metrics.subject == "000"), "psnr"] += 5
+    metrics = pd.concat([metrics, *[metrics[metrics.subject == "000"]] * 9])
+    assert pooled(metrics, "psnr").set_index("model").corrupted_mean.idxmax() == "swin"
+    metrics.assign(dice_floor=0.99).to_csv(path := tmp_path / "metrics.tsv", sep="\t", index=False)
+    texts, text = [], Axes.text
+    monkeypatch.setattr(Axes, "text", lambda *a, **k: texts.append(text(*a, **k)))
+    about = About("x", [64], "", 4, 1, "fsl", {"g2l": "G", "swin": "S"}, Counter(test=10))
+    draw_figure7(path, path, about, tmp_path / "figure7.pdf")
+    (bold,) = (each.get_text() for each in texts if each.get_weight() == "bold")
+    assert bold.startswith(f"{psnr_rows(statistics.ranking(metrics))['mean']['g2l']:.1f} [")

@@ -54,6 +54,15 @@ def test_torchios_artifact_is_named_and_inverted(mend, clean, name, least, seed)
 
 
 @pytest.mark.parametrize("seed", range(3))
+def test_the_depth_of_ghosts_is_found_under_noise(mend, clean, seed):
+    spoiled, (truth,) = corrupt_with_torchio(clean, SPACING, seed, ["ghosting"])
+    noisy = spoiled + 0.01 * torch.randn(clean.shape, generator=torch.manual_seed(seed))
+    result, (found,) = mend.repair(noisy, SPACING, ["ghosting"])
+    assert found["intensity"] == pytest.approx(truth["intensity"], abs=0.04)
+    assert score(result, clean) > score(noisy, clean) + 2
+
+
+@pytest.mark.parametrize("seed", range(3))
 def test_the_measured_planes_of_thick_slices_are_recovered(mend, clean, seed):
     spoiled, (truth,) = corrupt_with_torchio(clean, SPACING, seed, ["anisotropy"])
     result, (found,) = mend.repair(spoiled, SPACING)

@@ -24,7 +24,7 @@ def pair(conformed):
 
 def gradients(trainer, batches):
     trainer.step(0, batches, 0.0)
-    return torch.cat([p.grad.flatten() for p in trainer.objective.parameters()])
+    return torch.cat([p.grad.flatten() for p in trainer.objective.parameters() if p.requires_grad])
 
 
 @pytest.mark.parametrize("model", BLIND)

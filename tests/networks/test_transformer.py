@@ -103,3 +103,18 @@ def test_there_is_no_input_skip_and_the_printed_norm_fixes_each_patch():
     assert torch.equal(network(volume), network(2 * volume))
     output = build("g2l", arguments | {"output_norm": "after", "residual": "double"})(volume)
     assert torch.nn.functional.avg_pool3d(output, 4).abs().max() < 1e-5
+
+
+@pytest.mark.parametrize("residual", ["single", "double"])
+@pytest.mark.parametrize("half", [False, True])
+def test_with_fixed_ends_it_starts_as_the_identity(residual, half):
+    arguments = small_recipe("g2l").arguments | {"embedding": 68, "residual": residual}
+    network, volume = build("g2l", arguments), 2 * torch.rand(1, 1, 16, 16, 16)
+    with torch.autocast("cpu", enabled=half):
+        torch.testing.assert_close(network(volume), volume, atol=1e-4, rtol=0)
+
+
+def test_a_narrow_embedding_keeps_the_smooth_part_of_each_patch():
+    network = build("g2l", small_recipe("g2l").arguments | {"embedding": 16})
+    ramp = torch.linspace(0, 1, 16).expand(1, 1, 16, 16, 16)
+    torch.testing.assert_close(network(ramp), ramp, atol=0.015, rtol=0)

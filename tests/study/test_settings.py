@@ -66,6 +66,24 @@ def test_command_line_text_gets_its_types():
         ({"steps": 0}, "`steps`"),
         ({"minutes": float("nan")}, "`minutes`"),
         ({"subject_pattern": "("}, "regex"),
+        ({"models": "shiped"}, "Did you mean 'shipped'"),
+        ({"focus": "n4"}, "Unknown `focus`"),
+        ({"training": {"loss": "l2"}}, "should be log_mse, mse, l1, or `module:name`"),
+        ({"methods": {"unet": {"function": "a:b"}}}, "is taken"),
+        ({"models": "x", "methods": {"x": {}}}, "exactly one of"),
+        ({"models": "x", "methods": {"x": {"command": "cp {input} y"}}}, "has no {output}"),
+        ({"models": "x", "methods": {"x": {"weights": "y"}}}, "there is no file"),
+        ({"measures": {"psnr": {"function": "a:b", "higher_is_better": True}}}, "cannot name"),
+        ({"artifacts": {"hum": {"function": "a:b"}}}, "needs a `probability`"),
+        ({"test_sets": {"../x": {}}}, "cannot name a test set"),
+        ({"test_sets": {"x": {"stile": "scanner"}}}, "Did you mean 'style'"),
+        ({"test_sets": {"x": {"pairs": "y.tsv"}}}, "`test_sets.x`: There is no table"),
+        ({"test_sets": {"x": {"pairs": "mrart", "style": "scanner"}}}, "take no `style`"),
+        ({"test_sets": {"x": {"artifacts": {"noise": {"std": [1, 0]}}}}}, "[low, high]"),
+        (
+            {"test_sets": {"x": {"style": "scanner", "artifacts": {"noise": {"std": [0, 1]}}}}},
+            "Use `strength`",
+        ),
         ({"data": "nowhere"}, "no folder"),
         (
             {"models": "x", "networks": {"x": {"class": "no_such_module:X"}}},
@@ -99,6 +117,11 @@ def test_the_papers_config():
         ),
         ({"bet_engine": "fsl"}, {("score", "g2l"), ("score", "unet")}),
         ({"draws": 9}, {(stage, m) for stage in ("reconstruct", "score") for m in ("g2l", "unet")}),
+        ({"test_sets": {"physical": {"style": "scanner"}}, "focus": "unet"}, set()),
+        (
+            {"postprocess": "clamp"},
+            {(stage, m) for stage in ("reconstruct", "score") for m in ("g2l", "unet")},
+        ),
         ({"repeats": 3, "models": ["unet", "g2l"], "networks": {"g2l": {"label": "Other"}}}, set()),
     ],
 )
@@ -132,3 +155,22 @@ def test_every_python_gives_a_users_network_the_same_hash(tmp_path, monkeypatch)
         "        return f\"{a['x']:>{width}} {a!r}\", lambda: (yield), '', 0, None\n"
     )
     assert source_digest("same_net:Net") == "4652298302"
+
+
+def test_editing_a_method_or_a_loss_reaches_that_model_alone(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    code = "def a(v, s): return helper(v)\ndef b(v, s): return 2\ndef helper(v): return 1\n"
+    files = {"own_methods.py": f"{code}def loss(x, y): return 3", "w.safetensors": "4", "t.sh": "5"}
+    methods = {name: {"function": f"own_methods:{name}"} for name in "ab"}
+    methods |= {"w": {"weights": "w.safetensors"}, "t": {"command": "sh t.sh {input} {output}"}}
+    given = {"models": [*methods, "unet"], "methods": methods}
+
+    def manifests(digit):
+        for name, text in files.items():
+            (tmp_path / name).write_text(text.replace(digit, "9"))
+        study = Study(resolve(given | {"training": {"loss": "own_methods:loss"}}))
+        return {model: study.manifest("score", model, 64) for model in given["models"]}
+
+    before = manifests("9").items()
+    changed = [[model for model, _ in manifests(digit).items() - before] for digit in "12345"]
+    assert changed == [["a"], ["b"], ["unet"], ["w"], ["t"]]

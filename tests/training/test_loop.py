@@ -203,7 +203,7 @@ def test_weights_describe_themselves_and_run_no_foreign_code(tmp_path):
     ("modules", "heavy"),
     [
         (
-            "training.store training.reconstruct networks.art",
+            "training.store evaluation.reconstruction networks.art",
             "torchio nipype pandas monai snakemake",
         ),
         ("study.session study.resources", "torch pandas numba nibabel scipy snakemake"),

@@ -1,5 +1,5 @@
 rule corrupt_test_set:
-    """Corrupt one shard's test scans with TorchIO, once for all models."""
+    """Corrupt one shard's test scans, once for all models."""
     input:
         same_shard("conform"),
     output:
@@ -8,14 +8,16 @@ rule corrupt_test_set:
         log_of("corrupt"),
     benchmark:
         benchmark_of("corrupt")
+    wildcard_constraints:
+        within=NO_PAIRS,
     conda:
         ENVIRONMENT
     resources:
         **FOR_A_SHARD,
     params:
-        draws=settings["draws"],
+        draws=lambda wildcards: set_of(wildcards).draws,
         seed=settings["seed"],
-        settings=settings["artifacts"],
-        store=lambda wildcards: study.corrupted_store(int(wildcards.size)),
+        settings=lambda wildcards: set_of(wildcards).artifacts,
+        store=lambda wildcards: study.corrupted_store(int(wildcards.size), set_of(wildcards)),
     script:
         "../../scripts/corrupt_test_set.py"

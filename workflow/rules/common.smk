@@ -1,14 +1,16 @@
 import os
+from functools import partial
 from glob import glob
 
 from snakemake.settings.types import DeploymentMethod
 from snakemake.utils import available_cpu_count
 
 from mrmend import __version__
-from mrmend.evaluation import UNCORRECTED
+from mrmend.evaluation import SHIPPED, UNCORRECTED
 from mrmend.cohorts.pseudonyms import SALT_FILE
 from mrmend.study import resources as needs
-from mrmend.study.layout import CHECKED, CORRECTED, OWN_FOLDERS
+from mrmend.study.cohort import OWN_FOLDERS
+from mrmend.study.layout import CHECKED, CORRECTED
 from mrmend.runtime.allocation import Allocation
 from mrmend.study.session import Session
 from mrmend.study.stages import STAGES
@@ -43,10 +45,9 @@ USES_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_m
 
 SHARDS = range(study.shards)
 LARGEST = max(study.resolutions)
-DOWNLOADED = study.downloaded()
+DOWNLOADED = study.cohort.downloaded
 
 SMALLEST = study.manifests("conform", UNCORRECTED, min(study.resolutions))
-SHOWN = study.runs(LARGEST, first_repeat=True)  # The runs whose volumes figures show.
 
 
 pathvars:
@@ -64,6 +65,11 @@ wildcard_constraints:
     repeat=r"\d+",
     shard=r"\d+",
     key=r"[0-9a-f]{10}",
+    within=r"((test_sets|pairs)/[^/]+/)?",  # Empty, for the study's own test set.
+    work=r"work/[^/]+",
+
+
+NO_PAIRS = r"(test_sets/[^/]+/)?"
 
 
 onstart:
@@ -91,22 +97,39 @@ def run_of(wildcards):
     return wildcards.get("model", UNCORRECTED), int(wildcards.size), int(wildcards.get("repeat", 0))
 
 
+def set_of(wildcards):
+    """The test set that a job works on."""
+    return study.test_set(wildcards.get("within", ""))
+
+
+def cohort_of(wildcards):
+    return study.cohort_of(set_of(wildcards))
+
+
 def same_shard(stage):
     """An input function: another stage's manifest, for this job's run and shard."""
-    return lambda wildcards: study.manifest(stage, *run_of(wildcards)).format(**wildcards)
+    return lambda job: study.manifest(stage, *run_of(job), on=set_of(job).name).format(**job)
+
+
+def all_shards(stage):
+    """As `same_shard`, for every shard."""
+    return lambda job: study.manifests(stage, *run_of(job), on=set_of(job).name)
+
+
+def weights_of(wildcards):
+    return [same_shard("train")(wildcards)] if wildcards.model in study.models else []
 
 
 def volumes_to_strip(wildcards):
     return same_shard("corrupt" if wildcards.model == UNCORRECTED else "reconstruct")(wildcards)
 
 
-def all_conformed(wildcards):
-    return study.manifests("conform", UNCORRECTED, int(wildcards.size))
-
-
 def trials_of(wildcards):
-    model, size, _ = run_of(wildcards)
-    return [study.manifest("tune", model, size)] if study.is_tuned(model) else []
+    """Each fold has its own, since one fold's validation subjects are another's test subjects."""
+    model, size, number = run_of(wildcards)
+    return (
+        [study.manifest("tune", model, size, number % study.folds)] if study.is_tuned(model) else []
+    )
 
 
 def model_stores(wildcards, output):
@@ -116,25 +139,30 @@ def model_stores(wildcards, output):
 
 def download(wildcards, output):
     """As above: a study may move. Its manifests are named for the files in the download."""
-    return study.download
+    return cohort_of(wildcards).download
 
 
-def of_runs(stage, runs, uncorrected_stage=None, models=True):
+def of_runs(stage, runs, uncorrected_stage=None, models=True, on=""):
     """Every shard of a stage for these runs, after those of the uncorrected draws."""
     sizes = dict.fromkeys(size for _, size, _ in runs)
-    first = [study.manifests(uncorrected_stage or stage, UNCORRECTED, size) for size in sizes]
-    others = [study.manifests(stage, *run) for run in runs if models]
+    first = [
+        study.manifests(uncorrected_stage or stage, UNCORRECTED, size, on=on) for size in sizes
+    ]
+    others = [study.manifests(stage, *run, on=on) for run in runs if models]
     return [path for paths in [*first, *others] for path in paths]
 
 
 def chosen_weights():
-    return ["results/weights/{}-{}-{}.safetensors".format(*run) for run in study.runs()]
+    return ["results/weights/{}-{}-{}.safetensors".format(*run) for run in study.trainings()]
 
 
-def described(runs):
+def described(runs, on=""):
     """The inputs from which a figure or table says what it shows: see `evaluation.about`."""
-    trained = [study.manifest("train", *run) for run in runs]
-    return {"split": "results/split.tsv", "trained": trained}
+    trained = [study.manifest("train", *run) for run in runs if run.model in study.models]
+    inputs = {"split": "results/split.tsv", "trained": trained}
+    if on or any(run.model == SHIPPED for run in runs):
+        inputs["scored"] = f"{study.test_sets[on].results}/measures.tsv"
+    return inputs
 
 
 def view(function, input, arguments=None, **output):
@@ -142,10 +170,10 @@ def view(function, input, arguments=None, **output):
     return {"function": function, "input": input, "output": output, "arguments": arguments or {}}
 
 
-def figure(name, category, title, runs, **input):
+def figure(name, category, title, runs, on="", **input):
     """A view that `draw_<name>` in `mrmend.figures.<name>` draws."""
-    files = figure_files(name, category, title)
-    return view(f"figures.{name}:draw_{name}", described(runs) | input, output=files)
+    files = figure_files(name, category, title, on)
+    return view(f"figures.{name}:draw_{name}", described(runs, on) | input, output=files)
 
 
 def doubling(need):
@@ -161,9 +189,21 @@ def of_recipe(need):
     return doubling(lambda job: need(study.recipe(*run_of(job)), bool(allocation.gpu_count)))
 
 
+def side_of(job):
+    """Of the volumes that a job holds. Real pairs keep their own grid."""
+    return 256 if set_of(job).pairs else int(job.size)
+
+
+def inference_mb(job):
+    if job.model in study.methods:
+        return needs.method_mb(side_of(job))
+    own = needs.inference_mb(study.recipe(*run_of(job)), bool(allocation.gpu_count))
+    return max(own, needs.shard_mb(side_of(job)))
+
+
 FOR_A_SHARD = {
-    "mem_mb": doubling(lambda job: needs.shard_mb(int(job.size))),
-    "runtime": doubling(lambda job: needs.shard_minutes(int(job.size), settings["draws"])),
+    "mem_mb": doubling(lambda job: needs.shard_mb(side_of(job))),
+    "runtime": doubling(lambda job: needs.shard_minutes(side_of(job), set_of(job).draws)),
 }
 FOR_TRAINING = {
     "mem_mb": of_recipe(needs.training_mb),
@@ -172,16 +212,18 @@ FOR_TRAINING = {
 }
 
 
-def reported(path, caption, category, name):
-    """An output that also goes into the report, under a caption from workflow/report."""
-    labels = {"name": name, "format": path.rpartition(".")[2].upper()}
-    return report(path, caption=f"../report/{caption}.rst", category=category, labels=labels)
+def reported(name, caption, category, title, on=""):
+    """A result that also goes into the report, under a caption from workflow/report."""
+    labels = {"name": title, "format": name.rpartition(".")[2].upper()}
+    place = {"category": "Test sets", "subcategory": on} if on else {"category": category}
+    path = f"{study.test_sets[on].results}/{name}"
+    return report(path, caption=f"../report/{caption}.rst", labels=labels, **place)
 
 
-def figure_files(stem, category, name):
-    return [reported(f"results/{stem}.{kind}", stem, category, name) for kind in ("pdf", "png")]
+def figure_files(stem, category, title, on=""):
+    return [reported(f"{stem}.{kind}", stem, category, title, on) for kind in ("pdf", "png")]
 
 
-def table_files(stem, category, name, caption=None):
-    paths = [f"results/tables/{stem}.{kind}" for kind in ("tsv", "tex", "html")]
-    return [reported(path, caption or f"{stem}_table", category, name) for path in paths]
+def table_files(stem, category, title, caption=None, on=""):
+    names = [f"tables/{stem}.{kind}" for kind in ("tsv", "tex", "html")]
+    return [reported(name, caption or f"{stem}_table", category, title, on) for name in names]

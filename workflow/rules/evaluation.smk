@@ -1,5 +1,5 @@
 rule score:
-    """Score one shard's draws: PSNR, SSIM and Dice."""
+    """Score one shard's draws: PSNR, SSIM, Dice, tissue volumes and your own measures."""
     input:
         same_shard("strip"),
     output:
@@ -13,6 +13,8 @@ rule score:
         ENVIRONMENT
     resources:
         **FOR_A_SHARD,
+    params:
+        measures=lambda wildcards: study.measures,
     script:
         "../../scripts/score.py"
 
@@ -20,9 +22,9 @@ rule score:
 rule prune:
     """Under `keep: figures`, delete a scored model's volumes, but for those that figures show."""
     input:
-        scored=lambda wildcards: study.manifests("score", *run_of(wildcards)),
-        reconstructed=lambda wildcards: study.manifests("reconstruct", *run_of(wildcards)),
-        test_set=lambda wildcards: study.manifests("corrupt", UNCORRECTED, int(wildcards.size)),
+        scored=all_shards("score"),
+        reconstructed=all_shards("reconstruct"),
+        test_set=all_shards("corrupt"),
     output:
         manifest_of("prune"),
     log:

@@ -1,7 +1,7 @@
 rule tune:
     """Try each learning rate for a share of the budget, on the validation subjects."""
     input:
-        conformed=all_conformed,
+        conformed=all_shards("conform"),
         probed=ancient("<jobs>/probe_bet.json"),
     output:
         manifest_of("tune"),
@@ -25,7 +25,7 @@ rule tune:
 rule train:
     """Train one model at one resolution, or find it in the store."""
     input:
-        conformed=all_conformed,
+        conformed=all_shards("conform"),
         trials=trials_of,
         probed=ancient("<jobs>/probe_bet.json"),
     output:
@@ -42,14 +42,15 @@ rule train:
     params:
         recipe=lambda wildcards: study.recipe(*run_of(wildcards)),
         stores=model_stores,
+        board="results/tensorboard/{model}-{size}-{repeat}",
     script:
         "../../scripts/train.py"
 
 
 rule reconstruct:
-    """Apply a model to one shard of the test set."""
+    """Apply a model or a method to one shard of a test set."""
     input:
-        trained=same_shard("train"),
+        trained=weights_of,
         draws=same_shard("corrupt"),
     output:
         manifest_of("reconstruct"),
@@ -61,11 +62,13 @@ rule reconstruct:
         ENVIRONMENT
     threads: allocation.threads(1, share=2)
     resources:
-        mem_mb=of_recipe(needs.inference_mb),
+        mem_mb=doubling(inference_mb),
         runtime=FOR_A_SHARD["runtime"],
-        gpu=allocation.gpus(1),
+        gpu=lambda job: None if job.model in ("n4", "nlm") else allocation.gpus(1),
     params:
-        store=lambda wildcards: study.reconstructed_store(wildcards.model, int(wildcards.size)),
+        method=lambda job: study.methods[job.model].entry if job.model in study.methods else {},
+        postprocess=settings["postprocess"],
+        store=lambda job: study.reconstructed_store(job.model, int(job.size), set_of(job)),
     script:
         "../../scripts/reconstruct.py"
 

@@ -1,81 +1,111 @@
-# Figures and tables. Each entry becomes a rule of its name.
+# Figures and tables. Each entry of `VIEWS` becomes a rule of its name.
 
-RUNS = study.runs()
-METRICS, SINGLE = "results/metrics.tsv", "results/single_artifacts.tsv"
+TRAININGS = study.trainings()
 
-VIEWS = {
+
+def views_of(test_set):
+    """Those that every test set has, the study's own too."""
+    on, results, real = test_set.name, test_set.results, bool(test_set.pairs)
+    runs, shown = study.runs(), study.runs(LARGEST, first_repeat=True, on=on)
+    scores = {"metrics": f"{results}/metrics.tsv", "measures": f"{results}/measures.tsv"}
+    single = {} if real else {"single": f"{results}/single_artifacts.tsv"}
+    floor, table = f"{results}/bet_floor.tsv", partial(table_files, on=on)
+    views = {
+        "tabulate_metrics": view(
+            "evaluation.metrics:write_metrics",
+            {
+                "scores": of_runs("score", runs, on=on),
+                "after": [study.manifest("prune", *run, on=on) for run in runs if study.prunes],
+            },
+            {"own": list(study.measures)},
+            bernoulli=reported("metrics.tsv", "metrics", "Data", "Scores of every draw", on),
+            measures=reported("measures.tsv", "measures", "Data", "Further measures", on),
+            floor=floor,
+            **single,
+        ),
+        "tabulate_quality": view(
+            "evaluation.summaries:write_quality",
+            described(runs, on) | scores,
+            psnr=table("psnr", "Quality", "PSNR table", "pooled_table"),
+            ssim=table("ssim", "Quality", "SSIM table", "pooled_table"),
+            dice_gain=table("dice_gain", "Quality", "Dice gain table", "pooled_table"),
+            tissue_error=table("tissue_error", "Quality", "Tissue volumes", "pooled_table"),
+        ),
+        "compare_models": view(
+            "evaluation.summaries:write_statistics",
+            described(runs, on) | scores,
+            ranks=table("ranking", "Comparisons", "Ranking"),
+            tests=table("comparisons", "Comparisons", "All pairs"),
+            claim=table("g2l_vs_swin", "Comparisons", "G2L against shifted windows"),
+            focus=table("focus", "Comparisons", "One against each other"),
+        ),
+        "tabulate_inference": view(
+            "evaluation.costs:write_inference",
+            described(runs, on) | {"measures": scores["measures"]},
+            table=table("inference", "Training", "Time and memory of inference"),
+        ),
+        "draw_figure7": figure("figure7", "Quality", "Figure 7", runs, on, floor=floor, **scores),
+        "draw_figure6": figure(
+            "figure6",
+            "Quality",
+            "Figure 6",
+            shown,
+            on,
+            volumes=of_runs("reconstruct", shown, "corrupt", on=on),
+        ),
+        "draw_masks": figure(
+            "masks", "Quality", "Brain masks", shown, on, stripped=of_runs("strip", shown, on=on)
+        ),
+    }
+    if not real:
+        views["tabulate_draws"] = view(
+            "evaluation.metrics:write_draws",
+            {"test_sets": of_runs("corrupt", runs, models=False, on=on)},
+            table=reported("draws.tsv", "draws", "Data", "Test draws", on),
+        )
+        views["tabulate_gains"] = view(
+            "evaluation.by_artifact:write_by_artifact",
+            described(runs, on) | {"metrics": scores["metrics"]} | single,
+            gains=table("gains", "Quality", "Gain by artifact, table", "gains"),
+            claim=table(
+                "g2l_by_artifact", "Comparisons", "G2L against shifted windows, by artifact"
+            ),
+        )
+        views["draw_gains"] = figure("gains", "Quality", "Gain by artifact", runs, on, **single)
+    if test_set.cohort:
+        folder = f"<jobs>/{test_set.within}"
+        views["tabulate_scans"] = view(
+            "evaluation.cohort:write_scans",
+            {
+                "converted": expand(f"{folder}convert/{{n}}.json", n=range(test_set.shards)),
+                "cohort": f"{folder}cohort.json",
+            },
+            scans=f"{results}/scans.tsv",
+            skipped=f"{results}/skipped.tsv",
+        )
+    return {f"{name}_{on}".rstrip("_"): entry | {"on": on} for name, entry in views.items()}
+
+
+VIEWS = {name: entry for each in study.test_sets.values() for name, entry in views_of(each).items()}
+VIEWS |= {
     "tabulate_cohort": view(
         "evaluation.cohort:write_cohort_tables",
         {"converted": expand("<jobs>/convert/{n}.json", n=SHARDS), "cohort": "<jobs>/cohort.json"},
         {"name": study.name},
-        split=reported("results/split.tsv", "split", "Data", "Split"),
+        split=reported("split.tsv", "split", "Data", "Split"),
         scans="results/scans.tsv",
         skipped="results/skipped.tsv",
-        reasons=reported("results/tables/skipped.tsv", "skipped", "Data", "Skipped inputs"),
+        reasons=reported("tables/skipped.tsv", "skipped", "Data", "Skipped inputs"),
         table=table_files("cohort", "Data", "Cohort"),
     ),
-    "tabulate_draws": view(
-        "evaluation.metrics:write_draws",
-        {"test_sets": of_runs("corrupt", RUNS, models=False)},
-        table=reported("results/draws.tsv", "draws", "Data", "Test draws"),
-    ),
-    "tabulate_metrics": view(
-        "evaluation.metrics:write_metrics",
-        {
-            "scores": of_runs("score", RUNS),
-            "after": [study.manifest("prune", *run) for run in RUNS if study.prunes],
-        },
-        bernoulli=reported(METRICS, "metrics", "Data", "Scores of every draw"),
-        single=SINGLE,
-        floor="results/bet_floor.tsv",
-    ),
-    "tabulate_quality": view(
-        "evaluation.summaries:write_quality",
-        described(RUNS) | {"metrics": METRICS, "single": SINGLE},
-        psnr=table_files("psnr", "Quality", "PSNR table", "pooled_table"),
-        ssim=table_files("ssim", "Quality", "SSIM table", "pooled_table"),
-        dice_gain=table_files("dice_gain", "Quality", "Dice gain table", "pooled_table"),
-        gains=table_files("gains", "Quality", "Gain by artifact, table", "gains"),
-    ),
-    "compare_models": view(
-        "evaluation.summaries:write_statistics",
-        described(RUNS) | {"metrics": METRICS},
-        ranks=table_files("ranking", "Comparisons", "Ranking"),
-        tests=table_files("comparisons", "Comparisons", "All pairs"),
-        claim=table_files("g2l_vs_swin", "Comparisons", "G2L against shifted windows"),
-    ),
-    "tabulate_training": view(
-        "evaluation.costs:write_costs",
-        described(RUNS),
-        table=table_files("training", "Training", "Sizes and costs"),
-        curves="results/curves.tsv",
-        rates=reported(
-            "results/learning_rates.tsv", "learning_rates", "Training", "Learning-rate trials"
-        ),
-    ),
-    "draw_figure7": figure(
-        "figure7", "Quality", "Figure 7", RUNS, metrics=METRICS, floor="results/bet_floor.tsv"
-    ),
-    "draw_figure6": figure(
-        "figure6", "Quality", "Figure 6", SHOWN, volumes=of_runs("reconstruct", SHOWN, "corrupt")
-    ),
-    "draw_gains": figure("gains", "Quality", "Gain by artifact", RUNS, single=SINGLE),
-    "draw_masks": figure(
-        "masks", "Quality", "Brain masks", SHOWN, stripped=of_runs("strip", SHOWN)
-    ),
     "draw_gallery": figure(
-        "gallery", "Data", "Artifacts", [], test_sets=of_runs("corrupt", SHOWN, models=False)
+        "gallery",
+        "Data",
+        "Artifacts",
+        [],
+        test_sets=study.manifests("corrupt", UNCORRECTED, LARGEST),
     ),
     "draw_contact_sheet": figure("contact_sheet", "Data", "Contact sheet", [], conformed=SMALLEST),
-    "draw_curves": figure("curves", "Training", "Curves", RUNS, curves="results/curves.tsv"),
-    "draw_costs": figure(
-        "costs",
-        "Training",
-        "Quality against cost",
-        RUNS,
-        training="results/tables/training.tsv",
-        ranking="results/tables/ranking.tsv",
-    ),
     "draw_windows": view(
         "figures.windows:draw_windows",
         {},
@@ -83,6 +113,34 @@ VIEWS = {
         figure4=figure_files("figure4", "Method", "Figure 4"),
     ),
 }
+if TRAININGS:
+    VIEWS["tabulate_training"] = view(
+        "evaluation.costs:write_costs",
+        described(TRAININGS),
+        table=table_files("training", "Training", "Sizes and costs"),
+        curves="results/curves.tsv",
+        rates=reported("learning_rates.tsv", "learning_rates", "Training", "Learning-rate trials"),
+    )
+    VIEWS["draw_curves"] = figure(
+        "curves", "Training", "Curves", TRAININGS, curves="results/curves.tsv"
+    )
+    VIEWS["draw_costs"] = figure(
+        "costs",
+        "Training",
+        "Quality against cost",
+        TRAININGS,
+        training="results/tables/training.tsv",
+        ranking="results/tables/ranking.tsv",
+    )
+if settings["test_sets"]:
+    VIEWS["draw_transfer"] = view(
+        "figures.transfer:draw_transfer",
+        described(TRAININGS)
+        | {"measures": [f"{each.results}/measures.tsv" for each in study.test_sets.values()]},
+        {"sets": [each.about() for each in study.test_sets.values()]},
+        output=figure_files("transfer", "Comparisons", "Gain on each test set"),
+        table=table_files("transfer", "Comparisons", "Gain on each test set, table", "transfer"),
+    )
 
 
 for name, entry in VIEWS.items():
@@ -105,6 +163,6 @@ for name, entry in VIEWS.items():
         params:
             function=entry["function"],
             arguments=entry["arguments"],
-            about=study.about() if "split" in entry["input"] else None,
+            about=study.about(entry.get("on", "")) if "split" in entry["input"] else None,
         script:
             "../../scripts/view.py"

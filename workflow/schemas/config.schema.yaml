@@ -16,7 +16,11 @@ properties:
   repeats: *count
   seed: {type: integer}
   bet_engine: {type: string, enum: [builtin, fsl]}
-  style: {type: string, enum: [torchio, scanner, both]}
+  style: &style {type: string, enum: [torchio, scanner, both]}
+  folds: {type: integer, minimum: 1, maximum: 100}
+  contrast: &contrast {type: string, enum: [T1w, T2w]}
+  postprocess: {type: array, uniqueItems: true, items: {type: string, enum: [clamp, rescale]}}
+  focus: {type: [string, "null"]}
   tune: {type: boolean}
   device: {type: string, enum: [auto, cpu, cuda]}
   gpus: *count
@@ -30,6 +34,32 @@ properties:
   subject_pattern: {type: [string, "null"], format: regex}
   demo_subjects: {type: integer, minimum: 3, maximum: 900}
   ixi_url: {type: string, pattern: "^https?://"}
+  mrart_url: {type: string, pattern: "^https?://"}
+
+  methods:
+    type: object
+    additionalProperties:
+      type: object
+      additionalProperties: false
+      properties:
+        command:
+          items: {type: [string, object]}
+          anyOf: [{type: array, minItems: 1}, {type: string}]
+        function: &function
+          type: string
+          pattern: '^[\w.]+:[\w.]+$'
+          description: "`module:name`"
+        weights: {type: string, minLength: 1}
+        class: {type: string}
+        label: {type: string}
+
+  measures:
+    type: object
+    additionalProperties:
+      type: object
+      additionalProperties: false
+      required: [function, higher_is_better]
+      properties: {function: *function, higher_is_better: {type: boolean}, label: {type: string}}
 
   training:
     type: object
@@ -48,7 +78,10 @@ properties:
         items: {type: number, minimum: 0, exclusiveMaximum: 1}
       schedule: {type: string, enum: [cosine, constant]}
       clip: &amount {type: number, minimum: 0}
-      loss: &loss {type: string, enum: [log_mse, mse, l1]}
+      loss: &loss
+        type: string
+        pattern: '^(log_mse|mse|l1|[\w.]+:[\w.]+)$'
+        description: log_mse, mse, l1, or `module:name`
       floor: &positive {type: number, exclusiveMinimum: 0}
       mixed_precision: {type: boolean}
       checkpointing: &switch_by_resolution
@@ -135,16 +168,25 @@ properties:
         validations: *count
         objective:
           type: object
-          properties: {loss: *loss, floor: *positive, history: {minimum: 0}}
+          properties:
+            loss: *loss
+            floor: *positive
+            optimiser: {type: string, enum: [adam, muon]}
+            history: {minimum: 0}
 
-  artifacts:
+  artifacts: &artifacts
     type: object
-    additionalProperties: false
+    additionalProperties:
+      description: A user's own. Any other key is an argument of its function.
+      type: object
+      properties:
+        function: *function
+        probability: &probability {type: number, minimum: 0, maximum: 1}
     properties:
       anisotropy:
         <<: &closed {type: object, additionalProperties: false}
         properties:
-          probability: &probability {type: number, minimum: 0, maximum: 1}
+          probability: *probability
           axes: &axes {type: array, minItems: 1, items: {type: integer, enum: [0, 1, 2]}}
           downsampling:
             <<: &range {type: array, minItems: 2, maxItems: 2, items: {type: number}}
@@ -184,6 +226,23 @@ properties:
           num_ghosts: {<<: *range, items: *count}
           axes: *axes
           intensity: *amounts
+
+  test_sets:
+    type: object
+    additionalProperties:
+      <<: *closed
+      properties:
+        data: {type: string, minLength: 1}
+        pairs: {type: string, minLength: 1}
+        style: *style
+        strength: {type: number, exclusiveMinimum: 0, maximum: 3}
+        artifacts: *artifacts
+        draws: *count
+        contrast: *contrast
+        include: *texts
+        exclude: *texts
+        sample_sheet: {type: [string, "null"]}
+        subject_pattern: {type: [string, "null"], format: regex}
 
   patterns:
     <<: *closed

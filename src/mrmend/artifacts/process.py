@@ -6,6 +6,7 @@ from importlib import import_module
 import numpy as np
 import torch
 
+from mrmend.artifacts.own import apply_own
 from mrmend.artifacts.scanner import process as scanner
 from mrmend.artifacts.scanner import released
 from mrmend.artifacts.scanner.scene import draw_protocol
@@ -49,27 +50,30 @@ def corrupt(
     >>> applied
     [{'name': 'ghosting', 'num_ghosts': ..., 'axis': ..., 'intensity': ...}]
     """
+    only = only if only is None or isinstance(only, str) else list(only)
     applied = draw(seed, only, settings, style)
-    return replay(volume, spacing, applied, brain), applied
+    result = replay(volume, spacing, applied, brain)
+    result, own = apply_own(result, spacing, int(seed) % 2**64, only, settings)
+    return result, applied + own
 
 
 def draw(
     seed: int, only: Iterable[str] | None, settings: Settings, style: str | None = None
 ) -> list[Record]:
-    """The records of one draw's artifacts."""
+    """The records of one draw's built-in artifacts."""
     seed, applied = int(seed) % 2**64, []
     style = style_of(seed, settings, style)
+    names = [name for name in choose(seed, settings, only, style) if name in SCANNER]
     if style == "scanner":
         protocol = draw_protocol(np.random.default_rng([seed, 0, 0, 1]))
-        return [
-            scanner.draw(
-                name, np.random.default_rng([seed, list(SCANNER).index(name), 1]), protocol
-            )
-            for name in choose(seed, settings, only, style)
-        ]
-    for name in choose(seed, settings, only):
-        random = np.random.default_rng([seed, NAMES.index(name)])
-        applied.append({"name": name, **_MODULES[name].draw(random, **strengths(settings, name))})
+    for name in names:
+        arguments = strengths(settings, name, style)
+        if style == "scanner":
+            random = np.random.default_rng([seed, list(SCANNER).index(name), 1])
+            applied.append(scanner.draw(name, random, protocol, **arguments))
+        else:
+            random = np.random.default_rng([seed, NAMES.index(name)])
+            applied.append({"name": name, **_MODULES[name].draw(random, **arguments)})
     return applied
 
 
@@ -85,6 +89,8 @@ def replay(
     sizes = tuple(map(float, spacing))
     if len(sizes) != 3 or not all(0 < size < np.inf for size in sizes):
         raise MrmendError(f"Expected three positive voxel sizes in mm, but got {sizes}.")
+    for artifact in (artifact for artifact in applied if "function" in artifact):
+        raise MrmendError(f"Only `corrupt` applies your own artifact '{artifact['name']}'.")
     result = volume.detach().float()
     result = torch.from_numpy(contiguous(result.numpy())) if result.is_cpu else result.contiguous()
     if not result.sum().isfinite():  # One such voxel would spread through k-space to all others.

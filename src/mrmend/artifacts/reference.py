@@ -6,6 +6,7 @@ import numpy as np
 import torch
 import torchio
 
+from mrmend.artifacts.own import apply_own
 from mrmend.artifacts.settings import DEFAULTS, Settings, choose, strengths
 from mrmend.core.files import Record
 from mrmend.core.geometry import Spacing, centred_affine
@@ -35,7 +36,7 @@ def corrupt_with_torchio(
     # TorchIO's motion turns about the world's origin, so that is put in the middle of the head.
     affine = centred_affine(volume.shape, spacing)
     applied = []
-    for name in choose(seed, settings, only):
+    for name in (name for name in choose(seed, settings, only) if name in _TRANSFORMS):
         transform = _TRANSFORMS[name][0](**_as_tuples(strengths(settings, name)))
         subject = torchio.Subject(scan=torchio.ScalarImage(tensor=volume[None], affine=affine))
         with torch.random.fork_rng(devices=[]):
@@ -43,7 +44,8 @@ def corrupt_with_torchio(
             subject = transform(subject)
         volume = subject["scan"].data[0].float()
         applied.append({"name": name, **_parameters(name, subject.applied_transforms, spacing)})
-    return volume, applied
+    volume, own = apply_own(volume, spacing, seed, only, settings)
+    return volume, applied + own
 
 
 def _as_tuples(arguments: Record) -> Record:

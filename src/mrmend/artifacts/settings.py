@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from mrmend.core.errors import MrmendError, unknown_choice
+from mrmend.core.hashing import derive_seed
 
-# Each artifact's probability and strengths, under its name; and `style`, unless that is TorchIO's.
+# Each artifact's probability and strengths, under its name; `style`, unless that is TorchIO's; and
+# `strength`, unless that is 1. A user's own artifact also has its `function`.
 Settings = Mapping[str, Any]
 
 # Strengths are the arguments of TorchIO's random transforms, at its defaults; a pair is a range.
@@ -55,6 +57,14 @@ SCANNER: Settings = {
     "resampling": {"degrees": [-15, 15]},
     "integers": {"levels": [100, 1000]},
 }
+# The ranges that `strength` stretches, about the value at which they would do nothing.
+_NEUTRAL = {"downsampling": 1} | dict.fromkeys(
+    (
+        *("log_gamma", "coefficients", "strength", "degrees", "translation", "restlessness"),
+        *("intensity", "amplitude", "std"),
+    ),
+    0,
+)
 SCANNER_REVISION = 2  # Raise it when a seed gives another scanner-style draw.
 
 
@@ -67,15 +77,29 @@ def style_of(seed: int, settings: Settings, style: str | None = None) -> str:
     return STYLES[coin] if style == "both" else style
 
 
+def own_names(settings: Settings) -> list[str]:
+    """The user's own artifacts, in the order in which they follow the others."""
+    entries = settings.items()
+    return sorted(name for name, own in entries if isinstance(own, dict) and "function" in own)
+
+
+def names_of(settings: Settings) -> list[str]:
+    """All the artifacts that a draw may have by chance."""
+    return [*NAMES, *own_names(settings)]
+
+
 def choose(
     seed: int, settings: Settings, only: Iterable[str] | None = None, style: str = "torchio"
 ) -> list[str]:
     """The artifacts of one draw, in order: each with its own probability, or exactly `only`."""
+    own = own_names(settings)
     if only is None:
-        chances = np.random.default_rng([seed, len(NAMES)]).random(len(NAMES))
-        return [n for n, u in zip(NAMES, chances, strict=True) if u < settings[n]["probability"]]
+        chances = [*np.random.default_rng([seed, len(NAMES)]).random(len(NAMES))]
+        chances += [np.random.default_rng(derive_seed("chance", seed, n)).random() for n in own]
+        pairs = zip(names_of(settings), chances, strict=True)
+        return [name for name, chance in pairs if chance < settings[name]["probability"]]
     wanted = [only] if isinstance(only, str) else list(only)
-    known = SCANNER if style == "scanner" else NAMES
+    known = [*(SCANNER if style == "scanner" else NAMES), *own]
     for name in (name for name in wanted if name not in known):
         if name in SCANNER:
             raise MrmendError(f"Only the style `scanner` has the artifact '{name}'.")
@@ -83,9 +107,16 @@ def choose(
     return [name for name in known if name in wanted]
 
 
-def strengths(settings: Settings, name: str) -> dict[str, Any]:
+def strengths(settings: Settings, name: str, style: str = "torchio") -> dict[str, Any]:
     """One artifact's settings, as the arguments of its `draw`."""
-    return {key: value for key, value in settings[name].items() if key != "probability"}
+    own = SCANNER[name] if style == "scanner" else settings[name]
+    arguments = {key: value for key, value in own.items() if key != "probability"}
+    if factor := settings.get("strength"):
+        most = 1 if name == "ghosting" else np.inf  # A ghost takes at most a whole plane.
+        for key in _NEUTRAL.keys() & arguments:
+            ends = _NEUTRAL[key] + factor * (np.array(arguments[key], float) - _NEUTRAL[key])
+            arguments[key] = ends.clip(max=most).tolist()
+    return arguments
 
 
 def label(names: Iterable[str]) -> str:

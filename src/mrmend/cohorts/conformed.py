@@ -12,6 +12,8 @@ from mrmend.scans.volume import Volume
 
 logger = logging.getLogger(__name__)
 
+_IDENTITY = ("subject", "scan", "split", "sides", "key", "checksum")
+
 
 def conform_shard(
     cohort: StrPath, shard: int, shards: int, size: int, store: StrPath, manifest: StrPath
@@ -28,6 +30,6 @@ def conform_shard(
             write_volume(head, Volume(head_mask(cube.voxels, cube.spacing), cube.affine))
             write_volume(clean, cube)
             logger.debug("Conformed %s", scan["scan"])
-        identity = {key: scan[key] for key in ("subject", "scan", "split", "key")}
+        identity = {key: scan[key] for key in _IDENTITY if key in scan}
         records.append({**identity, "clean": str(clean), "head": str(head)})
     write_json(manifest, records)

@@ -45,7 +45,7 @@ def check_any_usable(outcomes: list[Record], download: StrPath) -> None:
         for kind, count in kinds.most_common(8)
     ]
     raise MrmendError(
-        f"No usable scan in '{download}'. Looked for T1-weighted heads as DICOM, {VOLUME_FORMATS}, "
+        f"No usable scan in '{download}'. Looked for heads as DICOM, {VOLUME_FORMATS}, "
         "in an ADNI download (zipped or not), a BIDS dataset or any other folder. "
         f"{count_line(outcomes)}.{''.join(reasons)}"
     )

@@ -39,13 +39,14 @@ class Plan:
 
 
 def plan_conversion(download: Path, settings: Record, ignore: Iterable[Path] = ()) -> Plan:
-    """`settings` has the config's `patterns`, `include`, `exclude` and the keys about subjects."""
+    """`settings` has the config's keys that choose the scans and tell their subjects."""
     files = list_files(download, ignore)
     images = take_inventory(files, download, is_slice)
     apply_earlier_conversion(images, files)
     apply_adni_tables(images, files)
     include = _image_ids(settings["include"]) if settings["include"] else None
-    selection = Selection(settings["patterns"], include, _image_ids(settings["exclude"]))
+    exclude = _image_ids(settings["exclude"])
+    selection = Selection(settings["patterns"], include, exclude, settings["contrast"])
     acquisitions = select(images, selection)
     _apply_sidecars([image for image in images if not (image.reason or image.dicom)], files)
     if settings["subject_pattern"]:

@@ -1,4 +1,4 @@
-"""Choose the T1s, and one processing level of each acquisition."""
+"""Choose the scans of one contrast, and one processing level of each acquisition."""
 
 import re
 from collections import defaultdict
@@ -15,11 +15,12 @@ _NO_CORRECTION = re.compile(r" nd\b")
 
 @dataclass(frozen=True)
 class Selection:
-    """The config's `patterns`, with the image ids of `include` (None for all) and `exclude`."""
+    """The config's keys of these names. `include` (None for all) and `exclude` are image ids."""
 
     patterns: dict[str, Any]
     include: list[str] | None
     exclude: list[str]
+    contrast: str = "T1w"
 
     @cached_property
     def _keys(self) -> tuple[set[str], set[str]]:
@@ -114,13 +115,16 @@ def _unwanted(image: Image, selection: Selection) -> str:
 
 
 def _other_kind(image: Image, selection: Selection) -> str:
+    """Only a T1 is told by its description. Any other contrast needs its BIDS suffix."""
+    name, wanted = stem(image.source), selection.contrast.removesuffix("w")
+    if image.layout == "bids" or (wanted != "T1" and image.layout != "converted"):
+        if not name.endswith(f"_{selection.contrast}"):
+            if image.layout != "bids":
+                return f"not a {wanted}: its name does not end in '_{selection.contrast}'"
+            return f"not a {wanted}: its BIDS suffix is '{name.rpartition('_')[2]}'"
+        return "it is not a magnitude image" if re.search(r"_part-(?!mag)", name) else ""
     if image.layout == "adni":
         return selection.by_description(image.description)
-    if image.layout == "bids":
-        name = stem(image.source)
-        if not name.endswith("_T1w"):
-            return f"not a T1: its BIDS suffix is '{name.rpartition('_')[2]}'"
-        return "it is not a magnitude image" if re.search(r"_part-(?!mag)", name) else ""
     return selection.by_name(image.source) if image.layout == "plain" and not image.dicom else ""
 
 

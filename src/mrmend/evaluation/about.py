@@ -2,18 +2,23 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from mrmend.core.files import Record, StrPath, read_manifests
-from mrmend.evaluation import UNCORRECTED
+from mrmend.evaluation import REAL, SHIPPED, UNCORRECTED
+from mrmend.evaluation.measures import MEASURES, Measure
 from mrmend.evaluation.tables import read_table
 
 _ENGINES = {"builtin": "built-in BET", "fsl": "FSL BET"}
+_STEPS = {"clamp": "clamped at 0", "rescale": "rescaled to bright tissue"}
 
 
 @dataclass(frozen=True)
 class About:
-    """The facts of `Study.about`, the subjects on each side, and the trainings' summaries."""
+    """The facts of `Study.about`, the subjects on each side, and the trainings' summaries.
+
+    `tested` counts the subjects that were scored, of whom the shipped weights have `seen` some.
+    """
 
     cohort: str
     resolutions: list[int]
@@ -24,12 +29,51 @@ class About:
     labels: dict[str, str]
     subjects: Counter[str]
     trained: Sequence[Record] = ()
+    style: str = "TorchIO's"
+    training_style: str = "TorchIO's"
+    tested_on: str = ""
+    folds: int = 1
+    untrained: Sequence[str] = ()
+    postprocess: Sequence[str] = ()
+    focus: str = ""
+    own_measures: dict[str, Record] = field(default_factory=dict)
+    tested: int = 0
+    seen: int = 0
 
     @classmethod
-    def read(cls, facts: Record, split: StrPath, trained: Iterable[StrPath] = ()) -> About:
-        """With the manifests of the `trained` models, those that failed in any way are marked."""
+    def read(
+        cls,
+        facts: Record,
+        split: StrPath,
+        trained: Iterable[StrPath] = (),
+        scored: StrPath | None = None,
+    ) -> About:
+        """With the manifests of the `trained` models, those that failed in any way are marked.
+
+        `scored` is the test set's `measures.tsv`.
+        """
         sides = read_table(split).drop_duplicates("subject")["split"]
+        if scored:
+            rows = read_table(scored)
+            counts = (rows.subject.nunique(), rows[rows.seen].subject.nunique())
+            facts = facts | dict(zip(("tested", "seen"), counts, strict=True))
         return cls(**facts, subjects=Counter(sides), trained=read_manifests(trained))
+
+    @property
+    def measures(self) -> dict[str, Measure]:
+        return MEASURES | {
+            name: Measure(entry.get("label", name), 4, entry["higher_is_better"])
+            for name, entry in self.own_measures.items()
+        }
+
+    @property
+    def networks(self) -> list[str]:
+        """The models that were trained."""
+        return [model for model in self.labels if model not in self.untrained]
+
+    @property
+    def is_real(self) -> bool:
+        return self.style == REAL
 
     @property
     def diverged(self) -> list[Record]:
@@ -47,26 +91,42 @@ class About:
         """A model's name in figures, with a mark for each kind of failure."""
         marks = {" ‡": self.diverged, " §": self.slowed}
         mark = "".join(m for m, runs in marks.items() if any(r["model"] == model for r in runs))
+        mark += " *" * bool(model == SHIPPED and self.seen)
         return "Uncorrected" if model == UNCORRECTED else self.labels[model] + mark
 
     def cohort_text(self) -> str:
-        sides = ", ".join(
-            f"{self.subjects[side]} {side}" for side in ("train", "validation", "test")
-        )
-        return f"Cohort: {self.cohort}; {self.subjects.total()} subjects ({sides})."
+        sides = (f"{self.subjects[side]} {side}" for side in ("train", "validation", "test"))
+        split = f"{self.folds}-fold cross-validation" if self.folds > 1 else ", ".join(sides)
+        return f"Cohort: {self.cohort}; {self.subjects.total()} subjects ({split})."
 
-    def text(self) -> str:
-        """The sentences for a caption, which also explain those marks."""
+    def training_text(self) -> str:
+        """The sentences that hold for every test set."""
         sizes = " and ".join(map(str, self.resolutions))
-        runs = f", {self.repeats} repeats" if self.repeats > 1 else ""
-        slowed = ", ".join(dict.fromkeys(self.labels[run["model"]] for run in self.slowed))
-        on_cpu = f" § TRAINED ON THE CPU, not the GPU, and so for far fewer steps: {slowed}."
-        return (
-            f"{self.cohort_text()} Resolution: S = {sizes}. Training budget: {self.budget} a model"
-            f"{runs}. Draws a test scan: {self.draws}. Masks: {_ENGINES[self.engine]}."
-            f"{on_cpu if slowed else ''}"
-        ) + "".join(
+        text = f"{self.cohort_text()} Resolution: S = {sizes}."
+        if self.networks:
+            runs = f", {self.repeats} repeats" if self.repeats > 1 else ""
+            text += f" Training budget: {self.budget} a model{runs}."
+            text += f" Artifacts in training: {self.training_style}."
+        if self.untrained:
+            text += f" With no training: {', '.join(self.labels[m] for m in self.untrained)}."
+        if self.postprocess:
+            text += f" Every output was {' and '.join(_STEPS[s] for s in self.postprocess)}."
+        if slowed := ", ".join(dict.fromkeys(self.labels[run["model"]] for run in self.slowed)):
+            text += f" § TRAINED ON THE CPU, not the GPU, and so for far fewer steps: {slowed}."
+        return text + "".join(
             f" ‡ {self.labels[run['model']]} DIVERGED at step {run['steps']} (S = "
             f"{run['resolution']}, repeat {run['repeat']}); its best weights until then are scored."
             for run in self.diverged
         )
+
+    def text(self) -> str:
+        """The sentences for a caption, which also explain the marks."""
+        text = self.training_text()
+        text += f" Tested on: {self.tested_on}, {self.tested} subjects." * bool(self.tested_on)
+        if self.is_real:
+            text += " Artifacts in the test: real ones, against each scan's registered twin, on its"
+            text += " own grid, in the brain, with smooth shading divided out."
+        else:
+            text += f" Artifacts in the test: {self.style}. Draws a test scan: {self.draws}."
+        seen = f" * Its weights have seen {self.seen} of the {self.tested} test subjects."
+        return f"{text} Masks: {_ENGINES[self.engine]}.{seen * bool(self.seen)}"

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from mrmend.brainmask.strip import CROP_MM, LARGEST_BRAIN_ML, strip
+from mrmend.cohorts.folds import is_tested
 from mrmend.core.errors import MrmendError, PassingError, UnusableScanError
 from mrmend.core.files import Record, StrPath, read_json, read_manifests, write_json
 from mrmend.core.hashing import derive_seed
@@ -40,8 +41,7 @@ def strip_clean_shard(conformed: StrPath, engine: str, tag: str, manifest: StrPa
             "clean_mask": _stored(scan, scan["clean"], engine, tag),
             "floor_mask": _stored(scan, scan["clean"], engine, f"{tag}_floor", FLOOR_NOISE),
         }
-        for scan in read_json(conformed)
-        if scan["split"] == "test"
+        for scan in filter(is_tested, read_json(conformed))
     ]
     write_json(manifest, records)
 

@@ -1,30 +1,28 @@
 """Intervals and tests with the subject as the unit, on the corrupted draws."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
+from mrmend.core.files import Record
 from mrmend.evaluation import UNCORRECTED
+from mrmend.evaluation.measures import MEASURES, Measure
 
-MEASURES = ("psnr", "ssim", "dice_gain")
 ALPHA = 0.05
 _RESAMPLES = 10_000
+_COMPARISON = (
+    *("resolution", "measure", "model", "versus", "subjects", "difference", "ci_low", "ci_high"),
+    *("sd_between_repeats", "p", "p_holm", "verdict", "effect_size", "better_in"),
+)
 
 
 def corrupted(metrics: pd.DataFrame) -> pd.DataFrame:
     """The rows whose draw has at least one artifact."""
     return metrics[metrics.artifacts != "none"]
-
-
-def with_masks(metrics: pd.DataFrame) -> pd.DataFrame:
-    """The scores, but with no Dice gain for a model on whose every corrupted draw BET failed."""
-    failed = metrics.bet_failed.astype(bool) | (metrics.artifacts == "none")
-    always = failed.groupby([metrics.resolution, metrics.model]).transform("all")
-    return metrics.assign(dice_gain=metrics.dice_gain.mask(always))
 
 
 def note_on_masks(metrics: pd.DataFrame, label: Callable[[str], str]) -> str:
@@ -49,6 +47,28 @@ def bootstrap_interval(values: np.ndarray) -> tuple[float, float]:
         (values,), np.mean, n_resamples=_RESAMPLES, batch=1000, method="percentile", rng=0
     )
     return float(result.confidence_interval.low), float(result.confidence_interval.high)
+
+
+def interval_with_repeats(values: np.ndarray) -> tuple[float, float]:
+    """The 95% interval of the mean of `[subjects, repeats]`, for new subjects and new trainings.
+
+    It is Student's, on the sum of both variances, with Satterthwaite's degrees of freedom.
+    """
+    if len(values) < 2 or not np.isfinite(values).all():
+        return math.nan, math.nan
+    means = [each for each in (values.mean(1), values.mean(0)) if len(each) > 1]
+    parts = np.array([each.var(ddof=1) / len(each) for each in means])
+    if not parts.any():
+        return float(values.mean()), float(values.mean())
+    freedom = parts.sum() ** 2 / (parts**2 / [len(each) - 1 for each in means]).sum()
+    low, high = stats.t.interval(1 - ALPHA, freedom, values.mean(), math.sqrt(parts.sum()))
+    return float(low), float(high)
+
+
+def effect_size(differences: np.ndarray) -> float:
+    """Cohen's d for paired samples: their mean over their SD."""
+    spread = differences.std(ddof=1) if len(differences) > 1 else 0
+    return float(differences.mean() / spread) if spread else math.nan
 
 
 def wilcoxon(differences: np.ndarray) -> float:
@@ -83,38 +103,45 @@ def too_few_note(subjects: int, tests: int) -> str:
     )
 
 
-def note_on_subjects(metrics: pd.DataFrame) -> str:
-    """`too_few_note`, for the tests between all pairs of models."""
-    pairs = math.comb(metrics.model.nunique(), 2)
+def note_on_subjects(metrics: pd.DataFrame, all_pairs: bool = True) -> str:
+    """`too_few_note`, for the tests between all pairs of models, or of one against each other."""
+    models = metrics.model.nunique()
+    pairs = math.comb(models, 2) if all_pairs else models - 1
     return too_few_note(corrupted(metrics).subject.nunique(), pairs)
 
 
-def ranking(metrics: pd.DataFrame) -> pd.DataFrame:
-    """Each model's mean over subjects, its interval, its rank, and the SD between its repeats."""
+def ranking(metrics: pd.DataFrame, measures: Mapping[str, Measure] = MEASURES) -> pd.DataFrame:
+    """Each model's rank; its mean over subjects, its interval and its median; its repeats' SD."""
     rows = []
     for resolution, draws in corrupted(metrics).groupby("resolution"):
-        for measure in MEASURES:
-            means = subject_means(draws, measure)
-            ranks = means.mean(skipna=False).rank(ascending=False, method="min")
+        for measure in (name for name in measures if name in draws):
+            means, rising = subject_means(draws, measure), not measures[measure].higher_is_better
+            ranks = means.mean(skipna=False).rank(ascending=rising, method="min")
             for model in means:
                 runs = subject_means(draws[draws.model == model], measure, by="repeat")
                 own = means[model].to_numpy()
                 estimate = (own.mean(), *bootstrap_interval(own))
                 repeats = (runs.shape[1], runs.mean(skipna=False).std())
                 place = (resolution, measure, model, ranks[model])
-                rows.append((*place, len(means), *estimate, *repeats))
+                rows.append((*place, len(means), *estimate, *repeats, np.median(own)))
     columns = ["rank", "subjects", "mean", "ci_low", "ci_high", "repeats", "sd_between_repeats"]
-    table = pd.DataFrame(rows, columns=["resolution", "measure", "model", *columns])
+    table = pd.DataFrame(rows, columns=["resolution", "measure", "model", *columns, "median"])
     return table.astype({"rank": float})
 
 
-def comparisons(metrics: pd.DataFrame) -> pd.DataFrame:
-    """Every pair of models. Holm's family is all the pairs of one resolution and measure."""
+def comparisons(
+    metrics: pd.DataFrame, measures: Mapping[str, Measure] = MEASURES, focus: str | None = None
+) -> pd.DataFrame:
+    """Every pair of models, or the `focus` against each other.
+
+    Holm's family is all those pairs of one resolution and measure.
+    """
     rows = []
     for resolution, draws in corrupted(metrics).groupby("resolution"):
-        for measure in MEASURES:
-            means = subject_means(draws, measure)
-            pairs = list(combinations(sorted(means, key=lambda model: model == UNCORRECTED), 2))
+        for measure in (name for name in measures if name in draws):
+            means, sign = subject_means(draws, measure), 2 * measures[measure].higher_is_better - 1
+            models = sorted(means, key=lambda model: (model != focus, model == UNCORRECTED))
+            pairs = [pair for pair in combinations(models, 2) if focus in (None, pair[0])]
             gaps = [(means[first] - means[second]).to_numpy() for first, second in pairs]
             p_values = np.array([wilcoxon(gap) for gap in gaps])
             runs = {
@@ -122,27 +149,25 @@ def comparisons(metrics: pd.DataFrame) -> pd.DataFrame:
                 for model, rows_of in draws.groupby("model")
             }
             for pair, gap, p, adjusted in zip(pairs, gaps, p_values, holm(p_values), strict=True):
-                first, second = (runs[model] for model in pair)
-                spread = (first - (second if len(second) > 1 else second.iloc[0])).std()
-                summary = (gap.mean(), *bootstrap_interval(gap), spread, p, adjusted)
-                rows.append((resolution, measure, *pair, len(gap), *summary, len(pairs)))
-    columns = ["difference", "ci_low", "ci_high", "sd_between_repeats", "p", "p_holm", "tests"]
-    table = pd.DataFrame(
-        rows, columns=["resolution", "measure", "model", "versus", "subjects", *columns]
-    )
-    return table.assign(verdict=[_verdict(row) for _, row in table.iterrows()]).drop(
-        columns="tests"
-    )
+                first, second = (runs[m] if len(runs[m]) > 1 else runs[m].iloc[0] for m in pair)
+                row: Record = dict(zip(("ci_low", "ci_high"), bootstrap_interval(gap), strict=True))
+                row |= {"resolution": resolution, "measure": measure, "subjects": len(gap)}
+                row |= {"model": pair[0], "versus": pair[1], "difference": gap.mean()}
+                row |= {"sd_between_repeats": pd.Series(first - second).std()}
+                row |= {"p": p, "p_holm": adjusted, "effect_size": effect_size(gap)}
+                row["better_in"] = (sign * gap > 0).sum()
+                rows.append(row | {"verdict": _verdict(row, len(pairs), sign)})
+    return pd.DataFrame(rows, columns=_COMPARISON)
 
 
-def _verdict(row: pd.Series) -> str:
+def _verdict(row: Record, tests: int, sign: int) -> str:
     """The test speaks of these trained weights. Repeats show whether the training would repeat."""
-    if math.isnan(row.p_holm):
+    if math.isnan(row["p_holm"]):
         return "not tested: failed outputs"
-    if row.subjects < fewest_subjects(row.tests):
+    if row["subjects"] < fewest_subjects(tests):
         return "too few subjects to tell"
-    if row.p_holm >= ALPHA or row.ci_low <= 0 <= row.ci_high:
+    if row["p_holm"] >= ALPHA or row["ci_low"] <= 0 <= row["ci_high"]:
         return "no difference shown"
-    verdict = "better" if row.difference > 0 else "worse"
-    within = abs(row.difference) < row.sd_between_repeats
+    verdict = "better" if sign * row["difference"] > 0 else "worse"
+    within = abs(row["difference"]) < row["sd_between_repeats"]
     return f"{verdict}, within the spread of repeats" if within else verdict

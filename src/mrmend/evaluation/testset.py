@@ -9,7 +9,8 @@ import torch
 
 from mrmend.artifacts.process import corrupt
 from mrmend.artifacts.reference import corrupt_with_torchio
-from mrmend.artifacts.settings import NAMES, Settings, choose, style_of
+from mrmend.artifacts.settings import Settings, choose, names_of, style_of
+from mrmend.cohorts.folds import is_tested
 from mrmend.core.files import Record, StrPath, read_json, write_json
 from mrmend.core.geometry import CUBE_MM, contiguous
 from mrmend.core.hashing import derive_seed
@@ -29,11 +30,9 @@ def corrupt_shard(
 ) -> None:
     """For each test scan, make `draws` Bernoulli draws, and one with each artifact `alone`."""
     records = []
-    for scan in read_json(conformed):
-        if scan["split"] != "test":
-            continue
+    for scan in filter(is_tested, read_json(conformed)):
         wanted: list[tuple[int | str, list[str] | None]] = [(draw, None) for draw in range(draws)]
-        for draw, only in [*wanted, *((name, [name]) for name in NAMES)]:
+        for draw, only in [*wanted, *((name, [name]) for name in names_of(settings))]:
             draw_seed = derive_seed("test", seed, scan["scan"], draw)
             path = Path(store, f"{Path(scan['clean']).stem}_{draw}.nii")
             if choose(draw_seed, settings, only):

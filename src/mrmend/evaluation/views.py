@@ -17,9 +17,11 @@ def make(
 ) -> None:
     """Of an output in several formats, the function is given the first, and writes them all.
 
-    With `facts`, the inputs `split` and `trained` become its `about`. `after` is only waited for.
+    With `facts`, the inputs `split`, `trained` and `scored` become its `about`. `after` is only
+    waited for.
     """
     given = {name: files for name, files in inputs.items() if name != "after"} | more
     if facts:
-        given["about"] = About.read(facts, given.pop("split"), given.pop("trained"))
+        files = (given.pop("split"), given.pop("trained"), given.pop("scored", None))
+        given["about"] = About.read(facts, *files)
     function(**given, **{k: v if isinstance(v, str) else v[0] for k, v in outputs.items()})

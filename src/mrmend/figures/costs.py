@@ -42,7 +42,7 @@ def _scatter(axes: Axes, costs: pd.Series, scores: pd.DataFrame, about: About) -
     palette, marks = colours(about.labels), markers(about.labels)
     baseline = scores.loc[UNCORRECTED, "mean"]
     axes.axhline(baseline, color=GREY, linestyle="--", linewidth=0.8, label="Uncorrected")
-    for model in about.labels:
+    for model in about.networks:
         score, colour, name = scores.loc[model], palette[model], about.label(model)
         axes.vlines(costs[model], score.ci_low, score.ci_high, color=colour, linewidth=0.7)
         axes.plot(costs[model], score["mean"], marks[model], color=colour, ms=4.5, label=name)

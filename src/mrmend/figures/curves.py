@@ -12,7 +12,7 @@ def draw_curves(curves: StrPath, about: About, output: StrPath) -> None:
     footer = (
         "One line a repeat. Validation is on fixed corrupted draws of the validation subjects. "
         "Losses of different objectives cannot be compared, so each is scaled to its own range. "
-        f"{about.text()}"
+        f"{about.training_text()}"
     )
     with figure(output, 2.7 * len(about.resolutions), footer) as canvas:
         grid = canvas.subplots(len(about.resolutions), 2, squeeze=False)

@@ -11,43 +11,51 @@ from matplotlib.ticker import NullLocator
 from mrmend.core.files import StrPath
 from mrmend.evaluation import UNCORRECTED
 from mrmend.evaluation.about import About
-from mrmend.evaluation.statistics import corrupted, note_on_masks, note_on_subjects, with_masks
+from mrmend.evaluation.measures import MEASURES, read_scores
+from mrmend.evaluation.statistics import corrupted, note_on_masks, note_on_subjects, ranking
 from mrmend.evaluation.summaries import SUBSETS, pooled
-from mrmend.evaluation.tables import mean_sd, number, read_table
+from mrmend.evaluation.tables import interval, mean_sd, number, read_table
 from mrmend.figures.style import GREY, colours, figure
 
+_WIDTH_INCHES = 9.45  # A journal's page, turned: 240 mm.
 _ROW_INCHES = 0.25
 _HEADER_ROWS = 1.6
+_NAMES = 0.2  # The share of the table's width that the models' names take.
 _FAILED: Any = {"ha": "center", "va": "center", "color": "#b3261e", "backgroundcolor": "white"}
 _TICKS = {-1: "−1", -0.1: "−0.1", -0.01: "−0.01", 0: "0", 0.01: "0.01", 0.1: "0.1", 1: "1"}
 
 
-def draw_figure7(metrics: StrPath, floor: StrPath, about: About, output: StrPath) -> None:
-    """From `metrics.tsv` and `bet_floor.tsv`."""
-    draws, floors = with_masks(read_table(metrics)), read_table(floor)
-    table = pooled(draws, "psnr")
+def draw_figure7(
+    metrics: StrPath, floor: StrPath, about: About, output: StrPath, measures: StrPath | None = None
+) -> None:
+    """From `metrics.tsv`, `bet_floor.tsv` and `measures.tsv`."""
+    draws, floors = read_scores(metrics, measures), read_table(floor)
+    ranks = ranking(draws, {"psnr": MEASURES["psnr"]})
+    table = pooled(draws, "psnr").merge(ranks, "left", ["resolution", "model"], suffixes=("_", ""))
     models = [UNCORRECTED, *about.labels]
     notes = [
-        "PSNR is capped at 60 dB; bold is the best on corrupted draws. Dice gain is over corrupted "
+        "PSNR is capped at 60 dB. The ranking averages each subject's corrupted draws, and then "
+        "the subjects; bold is its best. Dice gain and tissue-volume error are over corrupted "
         "draws: boxes span the quartiles, diamonds mark the mean, and a failed mask has Dice 0. "
         "The grey band is BET's noise floor, 1 − median Dice under 0.01% noise."
         + note_on_masks(draws, about.label)
         + note_on_subjects(draws),
         *(["In parentheses: SD of the mean between repeats."] if about.repeats > 1 else []),
         *(
-            f"† {about.label(row.model)}, S = {row.resolution}: "
+            f"† {about.label(str(row.model))}, S = {row.resolution}: "
             f"{row.failed} outputs were not finite, and have no PSNR."
             for row in table[table.failed > 0].itertuples()
         ),
+        *([_smoothing(draws)] if about.is_real else []),
         about.text(),
     ]
     height = len(about.resolutions) * (_ROW_INCHES * (len(models) + _HEADER_ROWS) + 0.7)
-    with figure(output, height, " ".join(notes)) as canvas:
-        panels = canvas.subplots(len(about.resolutions), 2, squeeze=False, width_ratios=[1.55, 1])
+    with figure(output, height, " ".join(notes), _WIDTH_INCHES) as canvas:
+        panels = canvas.subplots(len(about.resolutions), 2, squeeze=False, width_ratios=[2.5, 1])
         for (left, right), size in zip(panels, about.resolutions, strict=True):
             rows = table[table.resolution == size].set_index("model").loc[models]
             _table(left, rows, about)
-            left.set_title(f"PSNR (dB), mean ± SD, S = {size}", loc="left", weight="bold")
+            left.set_title(f"PSNR (dB), S = {size}", loc="left", weight="bold")
             band = 1 - floors[floors.resolution == size].dice_floor.median()
             _gains(right, corrupted(draws[draws.resolution == size]), models, band)
             right.set_title(f"Skull stripping, S = {size}", loc="left", weight="bold")
@@ -55,25 +63,45 @@ def draw_figure7(metrics: StrPath, floor: StrPath, about: About, output: StrPath
                 axes.set_ylim(len(models) - 0.5, -0.5 - _HEADER_ROWS)
 
 
+def _smoothing(draws: pd.DataFrame) -> str:
+    gain = draws.groupby("subject").smoothing_gain.mean().mean()
+    return f"The best plain smoothing of each scan gains {number(gain, 2, signed=True)} dB."
+
+
 def _table(axes: Axes, rows: pd.DataFrame, about: About) -> None:
     axes.set_axis_off()
     axes.set_xlim(0, 1)
-    best = rows[rows.failed == 0].corrupted_mean.max()
     for place, model in enumerate(rows.index):
         name = about.label(model) + (" †" if rows.failed[model] else "")
-        axes.text(0, place, name, va="center", size=7.5 * min(1, 18 / len(name)))
-    for (subset, title), x in zip(SUBSETS.items(), (0.41, 0.65, 0.89), strict=True):
-        count = int(rows.loc[UNCORRECTED, f"{subset}_n"])
-        axes.text(x, -0.5 - _HEADER_ROWS / 2, f"{title}\n(n = {count})", ha="center", va="center")
-        for place, row in enumerate(rows.to_dict("records")):
-            text, weight = mean_sd(row, subset, 1), "normal"
-            if subset == "corrupted":
-                weight = "bold" if row["corrupted_mean"] == best and not row["failed"] else weight
-                if np.isfinite(row["sd_between_repeats"]):
-                    text += f" ({number(row['sd_between_repeats'], 1)})"
+        axes.text(0, place, name, va="center", size=7.5 * min(1, 19 / len(name)))
+    columns = _columns(rows, about)
+    widths = np.array([max(map(len, [*title.split("\n"), *cells])) + 2 for title, cells in columns])
+    middles = _NAMES + (1 - _NAMES) * (widths.cumsum() - widths / 2) / widths.sum()
+    for (title, cells), x in zip(columns, middles, strict=True):
+        axes.text(x, -0.5 - _HEADER_ROWS / 2, title, ha="center", va="center")
+        for place, (text, rank) in enumerate(zip(cells, rows["rank"], strict=True)):
+            weight = "bold" if rank == 1 and x == middles[-1] else "normal"
             axes.text(x, place, text, ha="center", va="center", weight=weight)
     for y, width in ((-0.5 - _HEADER_ROWS, 0.9), (-0.5, 0.5), (len(rows) - 0.5, 0.9)):
         axes.axhline(y, color="black", linewidth=width, clip_on=False)
+
+
+def _columns(rows: pd.DataFrame, about: About) -> list[tuple[str, list[str]]]:
+    """Each one's heading and cells. The last is the ranking's. Real pairs are all corrupted."""
+    records, digits = rows.to_dict("records"), 1 + about.is_real
+    columns = [
+        (
+            f"{title}, n = {int(rows.loc[UNCORRECTED, f'{subset}_n'])}\nmean ± SD",
+            [mean_sd(row, subset, digits) for row in records],
+        )
+        for subset, title in SUBSETS.items()
+        if subset == "corrupted" or not about.is_real
+    ]
+    medians = [number(row["corrupted_median"], digits) for row in records]
+    estimates = [interval(row, "mean", digits) for row in records]
+    spreads = [f" ({number(sd, 1)})" if pd.notna(sd) else "" for sd in rows.sd_between_repeats]
+    ranked = [estimate + spread for estimate, spread in zip(estimates, spreads, strict=True)]
+    return [*columns, ("Corrupted\nmedian", medians), ("Ranking's mean\n[95% CI]", ranked)]
 
 
 def _gains(axes: Axes, draws: pd.DataFrame, models: list[str], band: float) -> None:
@@ -86,8 +114,13 @@ def _gains(axes: Axes, draws: pd.DataFrame, models: list[str], band: float) -> N
         )  # fmt: skip
     beside = axes.get_yaxis_transform()
     axes.text(1.03, -0.5 - _HEADER_ROWS / 2, "Mean (BET\nfailures)", transform=beside, va="center")
+    if "tissue_error" in draws:
+        axes.text(1.47, -0.5 - _HEADER_ROWS / 2, "Tissue\nerror (%)", transform=beside, va="center")
     for place, model in enumerate(models):
         own = draws[draws.model == model]
+        if "tissue_error" in own:
+            error = number(own.tissue_error.mean(skipna=False), 1)
+            axes.text(1.47, place, error, transform=beside, va="center")
         if len(own) and own.bet_failed.all():
             axes.text(0, place, "BET failed on every draw", **_FAILED)
             continue

@@ -5,7 +5,7 @@ import seaborn as sns
 
 from mrmend.core.files import StrPath
 from mrmend.evaluation.about import About
-from mrmend.evaluation.summaries import artifact_gains
+from mrmend.evaluation.by_artifact import artifact_gains
 from mrmend.evaluation.tables import number, read_table
 from mrmend.figures.style import figure
 

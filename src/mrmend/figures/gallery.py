@@ -1,5 +1,6 @@
-"""The eight artifacts, each alone on one test scan."""
+"""The artifacts, each alone on one test scan."""
 
+import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -26,16 +27,18 @@ def draw_gallery(test_sets: Iterable[StrPath], about: About, output: StrPath) ->
     plane = axial_planes(first["head"], 1)
     clean = mosaic(first["clean"], plane, 1)
     footer = (
-        f"S = {first['resolution']}, corrupted by TorchIO. {ORIENTATION} Below each: its absolute "
+        f"S = {first['resolution']}. {ORIENTATION} Below each: its absolute "
         f"difference from the clean scan, on a scale of its own. {about.text()}"
     )
-    with figure(output, 6.3, footer) as canvas:
-        grid = canvas.subplots(4, 5)
-        for axes in grid[:, 0]:
+    shown = [draw for draw in singles if draw["scan"] == chosen]
+    rows = 2 * math.ceil(len(shown) / 4)
+    with figure(output, 1.575 * rows, footer) as canvas:
+        grid = canvas.subplots(rows, 5)
+        for axes in grid.flat:
             axes.set_axis_off()
         show(grid[0, 0], clean)
         grid[0, 0].set_title("clean")
-        for index, draw in enumerate(d for d in singles if d["scan"] == chosen):
+        for index, draw in enumerate(shown):
             above, below = grid[2 * (index // 4) : 2 * (index // 4) + 2, 1 + index % 4]
             picture = mosaic(draw["volume"], plane, 1)
             error = np.abs(picture - clean)

@@ -26,6 +26,7 @@ def mosaic(path: StrPath, planes: np.ndarray, columns: int) -> np.ndarray:
 
 def show(axes: Axes, picture: np.ndarray, top: float = 1.0, colours: str = "gray") -> AxesImage:
     """Draw a picture `[rows, columns]` with no axes, on a scale from 0 to `top`."""
+    axes.set_axis_on()
     axes.set(xticks=[], yticks=[])
     axes.spines[:].set_visible(False)
     return axes.imshow(picture, colours, vmin=0, vmax=top, interpolation="none")

@@ -63,15 +63,21 @@ def check_sizes(resolution: int, arguments: Mapping[str, Any]) -> None:
         raise MrmendError(f"patch × window = {patch * window} must divide {resolution}.")
     if arguments["embedding"] % arguments["heads"]:
         raise MrmendError("`heads` must divide `embedding`.")
+    if arguments.get("ends") == "fixed" and arguments["embedding"] < 4:
+        raise MrmendError("`embedding` must be at least 4.")
     if arguments["layers"] < 2:
         raise MrmendError("`layers` must be at least 2, or the windows stay disconnected.")
     check_grid([resolution // patch], window)
     for key, choices in FORMS.items():
-        if arguments[key] not in choices:
+        if arguments.get(key, choices[0]) not in choices:
             raise unknown_choice(key, arguments[key], choices)
 
 
-FORMS = {"residual": ("single", "double"), "output_norm": ("before", "after")}
+FORMS = {
+    "residual": ("single", "double"),
+    "output_norm": ("before", "after"),
+    "ends": ("learned", "fixed"),
+}
 
 
 def _axes(grid: Sequence[int]) -> list[int]:

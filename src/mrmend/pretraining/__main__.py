@@ -9,11 +9,14 @@ import torch
 import typer
 from typer import Option
 
+from mrmend.cohorts.nifti_store import identify
+from mrmend.cohorts.seen import LIST, marks_of
 from mrmend.core.cache import sha256
 from mrmend.core.errors import unknown_choice
-from mrmend.core.files import Record
+from mrmend.core.files import Record, write_json
 from mrmend.pretraining.heads import heads_in, prepare
 from mrmend.runtime.logs import reporting
+from mrmend.scans.reader import read_input
 from mrmend.training.recipe import Recipe
 from mrmend.training.store import trained
 from mrmend.training.weights import read_tensors, write_tensors
@@ -34,6 +37,15 @@ def heads(scans: list[Path], output: Annotated[Path, Option("--output", "-o")]) 
     with reporting():
         for scan in scans:
             prepare(scan, output)
+
+
+@app.command()
+def seen(scans: list[Path]) -> None:
+    """Record all the scans that any shipped network was trained or validated on."""
+    with reporting():
+        checksums = (identify(read_input(scan))["checksum"] for scan in scans)
+        marks = map(marks_of, (scan.name for scan in scans), checksums, strict=True)
+        write_json(LIST, sorted(min(each, key=len) for each in marks))
 
 
 @app.command()

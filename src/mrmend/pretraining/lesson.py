@@ -15,8 +15,8 @@ import torch
 from mrmend.artifacts.scanner import process as scanner
 from mrmend.core.files import Record
 from mrmend.core.hashing import derive_seed
-from mrmend.mend.training.muon import Muon
 from mrmend.pretraining.heads import Head
+from mrmend.training.muon import Muon
 from mrmend.training.objective import Objective
 from mrmend.training.recipe import Recipe
 

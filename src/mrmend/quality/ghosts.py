@@ -200,6 +200,17 @@ def comb_factors(size: int, ghosts: int, intensity: float) -> np.ndarray:
     return (factors + factors[(2 * (size // 2) - np.arange(size)) % size]) / 2
 
 
+def split_by_teeth(lines: Tensor, ghosts: int) -> tuple[Tensor, np.ndarray, np.ndarray]:
+    """`[3, voxels]`: the lines, and what they hold in the planes that lose each share of the depth.
+
+    Also those two shares, and the number of planes that lose each.
+    """
+    teeth, shares = 1 - comb_factors(lines.shape[2], ghosts, 1.0), np.array([0.5, 1.0])
+    counts = np.array([np.count_nonzero(teeth == share) for share in shares])
+    combs = [apply_along(filter_matrix(1.0 * (teeth == share)), lines, 2) for share in shares]
+    return torch.stack([lines, *combs]).flatten(1).double(), shares, counts
+
+
 def _whitened(volume: Tensor, axis: int) -> Tensor:
     """A sample of lines along `axis`, differenced along all three, which flattens the spectrum."""
     moved = volume.movedim(axis, 2)
@@ -231,12 +242,7 @@ def _comb(lines: Tensor) -> tuple[float, int]:
 
 def _intensity(lines: Tensor, ghosts: int) -> float:
     """The likeliest depth, if restored voxels are Gaussian with the variance of their region."""
-    size = lines.shape[2]
-    teeth = 1 - comb_factors(size, ghosts, 1.0)
-    shares = np.array([0.5, 1.0])
-    counts = np.array([np.count_nonzero(teeth == share) for share in shares])
-    combs = [apply_along(filter_matrix(1.0 * (teeth == share)), lines, 2) for share in shares]
-    parts, restored = torch.stack([lines, *combs]).flatten(1).double(), lines
+    (parts, shares, counts), restored = split_by_teeth(lines, ghosts), lines
     floor, intensity = 1e-9 * float(lines.square().mean()), 0.0
     for _ in range(8):
         variance = box(restored.square(), 2).flatten() + floor

@@ -47,5 +47,9 @@ def peak_memory_mb(device: torch.device) -> float:
     """The most that tensors took on a GPU; on a CPU, the most that the whole process took."""
     if device.type == "cuda":
         return torch.cuda.max_memory_allocated(device) / 2**20
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak / (2**20 if sys.platform == "darwin" else 2**10)
+    return resident_mb(resource.RUSAGE_SELF)
+
+
+def resident_mb(whose: int) -> float:
+    """The most memory that this process took, or the largest of its finished children."""
+    return resource.getrusage(whose).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)

@@ -15,6 +15,11 @@ def conform(scan: Volume, size: int) -> Volume:
     An oblique scan stays on its own axes. Where its voxels already have the right size, they are
     copied, not interpolated.
     """
+    return conform_with_scale(scan, size)[0]
+
+
+def conform_with_scale(scan: Volume, size: int) -> tuple[Volume, float]:
+    """`conform`'s cube, and what it was divided by."""
     ras = scan.to_ras()
     head, steps = coarse_head_mask(ras.voxels, ras.spacing)
     offset = protocol_offset(ras.voxels[:: steps[0], :: steps[1], :: steps[2]], head)
@@ -36,8 +41,8 @@ def conform(scan: Volume, size: int) -> Volume:
             voxels = apply_along(weights[rows], voxels, int(2 - axis))
     cube = np.zeros((size,) * 3, np.float32)
     filled = np.maximum(voxels, 0, out=cube[tuple(places)])
-    filled /= intensity_scale(cube) or 1.0
-    return Volume(cube.T, ras.affine @ affines.from_matvec(np.diag(strides), starts))
+    filled /= (scale := intensity_scale(cube) or 1.0)
+    return Volume(cube.T, ras.affine @ affines.from_matvec(np.diag(strides), starts)), scale
 
 
 def _used_rows(matrix: np.ndarray) -> slice:

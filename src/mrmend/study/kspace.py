@@ -20,8 +20,9 @@ class KspaceLayout:
         self.sources = dict(self.given)
         if self.given["T2"] == "ixi":
             self.sources["T2"] = f"{work}/download-t2"
-        elif not self.given["T2"]:
-            del self.sources["T2"]
+        for name in CONTRASTS:
+            if not (self.given[name] or settings["contrast"].startswith(name)):
+                del self.sources[name]
         folders = [given for given in self.given.values() if given not in (None, "demo", "ixi")]
         self.key = digest(
             self.settings, self.seed, [stamps_of(list_files(Path(f))) for f in folders]

@@ -1,112 +1,86 @@
 """Where a study's files lie. Each folder is named for a hash of the settings that made it.
 
 work/<cohort>/scans/, conformed-*/, corrupted-*/, models/   stores: one file a scan, kept for good
+work/<cohort>/test_sets/<name>/                             the same, for each test set
 work/<cohort>/jobs-<hash of the download>/                  manifests: what Snakemake tracks
 """
 
-import math
-import os
 from functools import cache, cached_property
-from pathlib import Path
 from typing import Any
 
 from mrmend.artifacts.settings import SCANNER_REVISION
-from mrmend.cohorts.inventory import take_inventory
-from mrmend.core.cache import stamps_of
-from mrmend.core.errors import MrmendError
+from mrmend.core.errors import MrmendError, unknown_choice
 from mrmend.core.files import Record
-from mrmend.core.hashing import digest, slug
-from mrmend.core.inputs import File
-from mrmend.scans.formats import RELEASED_CACHE, TABLE_SUFFIX
-from mrmend.scans.listing import list_files
+from mrmend.core.hashing import digest
+from mrmend.evaluation.metrics import MEASURES, METRICS
+from mrmend.networks.registry import REGISTRY
+from mrmend.study import methods
+from mrmend.study.cohort import Cohort, shards_for, work_folder
 from mrmend.study.kspace import KspaceLayout
-from mrmend.study.models import models_of
-from mrmend.study.settings import with_paths
+from mrmend.study.models import Model, models_of
+from mrmend.study.sources import with_source
 from mrmend.study.stages import REVISIONS, STAGES, Run
+from mrmend.study.test_sets import TestSet, describe, test_sets_of
 
-OWN_FOLDERS = ("work", "results", "demo/work", "demo/results")
 CHECKED, CORRECTED = "results/checked", "results/corrected"
-_SCANS_A_SHARD, _MOST_SHARDS = 100, 32  # Set by hand, so that a job outlasts its start-up.
-_IXI_SCANS = 581  # The T1 scans in IXI's tar file.
-SELECTION_KEYS = (
-    "patterns",
-    "include",
-    "exclude",
-    "sample_sheet",
-    "sheet_split",
-    "subject_pattern",
-)
-
-
-def work_folder(data: str) -> str:
-    """The folder that a cohort gets when it is first run."""
-    return f"work/{slug(Path(data).name)[:40]}-{digest(data)}"
-
-
-def is_released(work: str) -> bool:
-    """Whether 0.3.0 or earlier converted this cohort, which then keeps its subjects and sides."""
-    return Path(work, "scans", RELEASED_CACHE).is_dir()
 
 
 class Study:
     """Paths and parameters for the rules. `settings` are complete and valid.
 
-    `work` is the cohort's remembered folder. A job is given the `listing` of the run that began it.
+    `work` is the cohort's remembered folder. A job is given the `listings` of its run.
     """
 
-    def __init__(self, settings: Record, work: str | None = None, listing: str = "") -> None:
+    def __init__(
+        self, settings: Record, work: str | None = None, listings: dict[str, str] | None = None
+    ) -> None:
+        artifacts = settings["artifacts"].items()
+        settings = settings | {
+            "artifacts": {k: with_source(v) if isinstance(v, dict) else v for k, v in artifacts}
+        }
         self.settings: Record = settings
-        self.models = models_of(settings)
+        self.methods = methods.methods_of(settings)
+        self.models: dict[str, Model] = models_of(
+            settings, [*methods.BUILT_IN, *settings["methods"]]
+        )
+        self.labels = {
+            name: (self.models | self.methods)[name].label for name in settings["models"]
+        }
+        self.measures: dict[str, Record] = _measures_of(settings)
         self.resolutions: list[int] = settings["resolutions"]
-        self.selection = {key: settings[key] for key in SELECTION_KEYS}
-        self.simulator = [] if settings["style"] == "torchio" else [SCANNER_REVISION]
+        self.folds: int = settings["folds"]
+        self.simulator = _simulator(settings["artifacts"])
         self.prunes: bool = settings["keep"] == "figures"
         # Stores of equivalent code, and of other code whose weights are kept: see `upgrades`.
         self.earlier_stores: dict[tuple[str, int], list[str]] = {}
         self.kept_stores: dict[tuple[str, int], list[str]] = {}
         self.manifest = cache(self._manifest)
-        data = settings["data"]
-        files = []
-        if data == "demo":
-            self.name, scans = "synthetic heads (demo)", settings["demo_subjects"]
-            self.work = f"work/demo-{digest(REVISIONS['demo'], scans)}"
-        elif data == "ixi":
-            self.name, scans = "IXI", _IXI_SCANS
-            self.work = f"work/ixi-{digest(settings['ixi_url'])}"
-        else:
-            folder = Path(data)
-            files = list_files(folder, map(Path, OWN_FOLDERS))
-            self.name, scans = folder.name, len(take_inventory(files, folder))
-            self.work = work or work_folder(data)
-        self.fetched = data in ("demo", "ixi")
-        self.download = f"{self.work}/download" if self.fetched else data
-        self.shards = min(_MOST_SHARDS, max(1, math.ceil(scans / _SCANS_A_SHARD)))
-        self.is_released = is_released(self.work)
-        selection = with_paths(self.selection, os.path.basename)
-        self.listing = listing or digest(
-            REVISIONS["select"], stamps_of([*files, *self._tables()]), selection
-        )
+        self.cohort = cohort = Cohort(settings, work or work_folder(settings["data"]))
+        self.name, self.work = cohort.name, cohort.work
+        self.shards = shards_for(cohort.scans, 1) if self.folds > 1 else shards_for(cohort.scans)
+        self.listing = (listings or {}).get("") or digest(cohort.listing, self.folds)
         self.jobs = f"{self.work}/jobs-{self.listing}"
+        drawn = (settings["artifacts"], settings["draws"])
+        own = TestSet("", self.name, self.work, self.shards, *drawn, self.listing)
+        self.test_sets = test_sets_of(settings, own, listings or {})
         self.kspace = KspaceLayout(settings, self.work, self.jobs, self.name)
+        if settings["focus"] not in (None, *self.labels):
+            raise unknown_choice("`focus`", settings["focus"], self.labels)
 
-    def _tables(self) -> list[File]:
-        lists = [*self.settings["include"], *self.settings["exclude"]]
-        tables = [
-            *filter(TABLE_SUFFIX.search, lists),
-            *filter(None, [self.settings["sample_sheet"]]),
-        ]
-        for table in tables:
-            if not Path(table).is_file():
-                raise MrmendError(f"There is no table '{table}'.")
-        return [File.at(table) for table in tables]
+    def test_set(self, within: str) -> TestSet:
+        """The one whose manifests lie there."""
+        return next(each for each in self.test_sets.values() if each.within == within)
+
+    def cohort_of(self, on: TestSet) -> Cohort:
+        return on.cohort or self.cohort
 
     # The hash of each stage covers its own settings and those of the stages before it.
 
     def conform_key(self, size: int) -> str:
         return digest(REVISIONS["conform"], size)
 
-    def corrupt_key(self, size: int) -> str:
-        settings = (self.settings["seed"], self.settings["artifacts"], *self.simulator)
+    def corrupt_key(self, size: int, on: TestSet) -> str:
+        settings = (self.settings["seed"], on.artifacts, *_simulator(on.artifacts))
         return digest(REVISIONS["corrupt"], self.conform_key(size), settings)
 
     def train_key(self, model: str, size: int, repeat: int) -> str:
@@ -129,19 +103,20 @@ class Study:
 
     # Stores
 
-    def converted_store(self) -> str:
-        return f"{self.work}/scans"
+    def reconstructed_store(self, model: str, size: int, on: TestSet) -> str:
+        if model in self.methods:
+            code = f"-{self.methods[model].key}"
+        else:
+            revision, source = self.models[model].revisions.inference, self.models[model].source
+            code = f"-{digest(revision, source)}" if source or revision > 1 else ""
+        steps = "".join(f"-{step}" for step in sorted(self.settings["postprocess"]))
+        return f"{on.work}/reconstructed/{model}-{size}{code}{steps}"
 
-    def reconstructed_store(self, model: str, size: int) -> str:
-        revision, source = self.models[model].revisions.inference, self.models[model].source
-        code = f"-{digest(revision, source)}" if source or revision > 1 else ""
-        return f"{self.work}/reconstructed/{model}-{size}{code}"
+    def conformed_store(self, size: int, on: TestSet) -> str:
+        return f"{self.cohort_of(on).work}/conformed-{size}-{self.conform_key(size)}"
 
-    def conformed_store(self, size: int) -> str:
-        return f"{self.work}/conformed-{size}-{self.conform_key(size)}"
-
-    def corrupted_store(self, size: int) -> str:
-        return f"{self.work}/corrupted-{size}-{self.corrupt_key(size)}"
+    def corrupted_store(self, size: int, on: TestSet) -> str:
+        return f"{on.work}/corrupted-{size}-{self.corrupt_key(size, on)}"
 
     def model_store(self, model: str, size: int) -> str:
         code = (self.models[model].revisions.training, self.models[model].source, *self.simulator)
@@ -154,28 +129,43 @@ class Study:
         )
         return [self.model_store(model, size), *(store for stores in others for store in stores)]
 
-    # Manifests. A run is a model, a resolution and a repeat.
+    # Manifests. They are `on` the test set of that name; by default, the study's own.
 
-    def downloaded(self) -> list[str]:
-        """The manifest of the rule that makes or fetches the cohort, if one does."""
-        return [f"{self.work}/{self.settings['data']}.json"] if self.fetched else []
+    def runs(self, size: int | None = None, first_repeat: bool = False, on: str = "") -> list[Run]:
+        """All that is scored; or only that at one resolution, or of the first repeat.
 
-    def runs(self, size: int | None = None, first_repeat: bool = False) -> list[Run]:
-        """The study's trainings; or only those at one resolution, or of the first repeat."""
-        repeats = range(1 if first_repeat else self.settings["repeats"])
-        sizes = [size] if size else self.resolutions
-        return [Run(model, s, repeat) for model in self.models for s in sizes for repeat in repeats]
+        On the study's own subjects, a repeat takes one training for each fold.
+        """
+        first = 1 if self.test_sets[on].has_own_scans else self.folds
+        trainings = first if first_repeat else self.settings["repeats"] * self.folds
+        return [
+            Run(model, each, number)
+            for model in self.labels
+            for each in ([size] if size else self.resolutions)
+            for number in range(trainings if model in self.models else 1)
+        ]
 
-    def _manifest(self, stage: str, *run: Any) -> str:
+    def trainings(self) -> list[Run]:
+        return [run for run in self.runs() if run.model in self.models]
+
+    def _place(self, stage: str, on: str) -> tuple[str, TestSet]:
+        """Real pairs need no conforming: their draws stand in for their scans."""
+        test_set = self.test_sets[on]
+        if STAGES[stage].follows == "scans" and not test_set.has_own_scans:
+            return stage, self.test_sets[""]
+        return "corrupt" if stage == "conform" and test_set.pairs else stage, test_set
+
+    def _manifest(self, stage: str, *run: Any, on: str = "") -> str:
         """The path of a stage's manifest for a `Run`, with `{shard}` left open."""
-        description, names = STAGES[stage], Run(*run)._asdict()
-        key = description.key(self, Run(*run))
-        return f"{self.jobs}/{description.job.format(**names, key=key, shard='{shard}')}.json"
+        stage, test_set = self._place(stage, on)
+        names = Run(*run)._asdict() | {"within": test_set.within, "shard": "{shard}"}
+        key = STAGES[stage].key(self, Run(*run), test_set)
+        return f"{self.jobs}/{STAGES[stage].job.format(**names, key=key)}.json"
 
-    def manifests(self, stage: str, *run: str | int) -> list[str]:
+    def manifests(self, stage: str, *run: str | int, on: str = "") -> list[str]:
         """`manifest`, for every shard."""
-        pattern = self.manifest(stage, *run)
-        return [pattern.replace("{shard}", str(shard)) for shard in range(self.shards)]
+        pattern, shards = self.manifest(stage, *run, on=on), self.test_sets[on].shards
+        return [pattern.replace("{shard}", str(shard)) for shard in range(shards)]
 
     def shards_of(self, folder: str) -> list[str]:
         """The manifests of `check` or `correct`. Like results, they are of the last settings."""
@@ -187,15 +177,38 @@ class Study:
             raise MrmendError("The shipped weights start from `mend`. Add it to `models`.")
         return self.manifest("train", "mend", max(self.resolutions))
 
-    def about(self) -> Record:
+    def about(self, on: str = "") -> Record:
         """The facts that figures state; see `mrmend.evaluation.about`."""
-        minutes, steps = self.settings["minutes"], self.settings["steps"]
+        settings, test_set = self.settings, self.test_sets[on]
+        minutes, steps = settings["minutes"], settings["steps"]
+        own = [name for name in self.labels if name not in (*REGISTRY, *methods.BUILT_IN)]
         return {
             "cohort": self.name,
             "resolutions": self.resolutions,
             "budget": f"{minutes:g} min" if minutes else f"{steps:,} steps",
-            "draws": self.settings["draws"],
-            "repeats": self.settings["repeats"],
-            "engine": self.settings["bet_engine"],
-            "labels": {name: model.label for name, model in self.models.items()},
+            "draws": test_set.draws,
+            "repeats": settings["repeats"],
+            "engine": settings["bet_engine"],
+            "labels": self.labels,
+            "style": test_set.style,
+            "training_style": describe(settings["artifacts"]),
+            "tested_on": test_set.source if test_set.has_own_scans else "",
+            "folds": self.folds,
+            "untrained": list(self.methods),
+            "postprocess": settings["postprocess"],
+            "focus": settings["focus"] or [*own, *self.labels][0],
+            "own_measures": settings["measures"],
         }
+
+
+def _simulator(artifacts: Record) -> list[int]:
+    return [SCANNER_REVISION] if "style" in artifacts else []
+
+
+def _measures_of(settings: Record) -> dict[str, Record]:
+    """The user's own, each with what decides its values."""
+    for name in settings["measures"]:
+        if name in (*METRICS, *MEASURES, "alone", "dice_floor") or not name.isidentifier():
+            raise MrmendError(f"'{name}' cannot name a measure of your own. Choose another word.")
+    entries = settings["measures"].items()
+    return {name: with_source({"function": entry["function"]}) for name, entry in entries}

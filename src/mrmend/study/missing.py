@@ -2,14 +2,18 @@
 
 import os
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
+from itertools import product
 from pathlib import Path
 
 from mrmend.core.files import read_json
 from mrmend.study.layout import CHECKED, CORRECTED, Study
 from mrmend.study.stages import STAGES
 
-_FILE_KEYS = ("path", "clean", "head", "volume", "weights", "mask", "clean_mask", "floor_mask")
+_FILE_KEYS = (
+    *("path", "clean", "head", "brain", "volume", "weights"),
+    *("mask", "clean_mask", "floor_mask"),
+)
 
 
 def forget_missing(study: Study, failures: bool) -> None:
@@ -42,16 +46,20 @@ def forget_missing(study: Study, failures: bool) -> None:
 
 def _pruned(study: Study) -> Iterator[str]:
     """The manifests whose volumes were deleted on purpose, and are needed by no score."""
-    for run in study.runs() if study.prunes else []:
-        marker = study.manifest("prune", *run)
-        if all(Path(path).exists() for path in [marker, *study.manifests("score", *run)]) and all(
+    for on, run in product(study.test_sets, study.runs() if study.prunes else []):
+        marker, manifests = study.manifest("prune", *run, on=on), partial(study.manifests, on=on)
+        if all(Path(path).exists() for path in [marker, *manifests("score", *run)]) and all(
             Path(kept["volume"]).exists() for kept in read_json(marker)
         ):
-            yield from (*study.manifests("reconstruct", *run), *study.manifests("strip", *run))
+            yield from (*manifests("reconstruct", *run), *manifests("strip", *run))
 
 
 def _on_disk(study: Study) -> Iterator[Path]:
-    shards = [*study.shards_of(CHECKED), *study.shards_of(CORRECTED)]
-    yield from map(Path, [*study.downloaded(), f"{study.jobs}/cohort.json", *shards])
-    for stage in ("convert", "kspace", *(s.name for s in STAGES.values() if s.lists_files)):
-        yield from Path(study.jobs, stage).glob("[!.]*.json")
+    yield from map(Path, [*study.shards_of(CHECKED), *study.shards_of(CORRECTED)])
+    stages = ("convert", "kspace", *(s.name for s in STAGES.values() if s.lists_files))
+    for each in study.test_sets.values():
+        folder = Path(study.jobs, each.within)
+        yield from map(Path, [*study.cohort_of(each).downloaded, *each.downloaded])
+        yield folder / "cohort.json"
+        for stage in stages:
+            yield from (folder / stage).glob("[!.]*.json")

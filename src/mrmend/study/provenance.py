@@ -43,6 +43,7 @@ def record(study: Study, allocation: Allocation, environments: list[str]) -> Non
             name: {**asdict(model.revisions), "source": model.source or None}
             for name, model in study.models.items()
         },
+        "methods": {name: method.key for name, method in study.methods.items()},
         "python": platform.python_version(),
         "packages": dict(sorted(packages.items(), key=lambda item: str(item[0]).lower())),
         "conda": {Path(path).name: read_config(Path(path)) for path in environments},

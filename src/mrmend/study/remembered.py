@@ -13,7 +13,7 @@ from typing import Any
 from mrmend.core.errors import MrmendError
 from mrmend.core.files import Record, read_json, write_json
 from mrmend.study import released
-from mrmend.study.layout import SELECTION_KEYS, is_released, work_folder
+from mrmend.study.cohort import SELECTION_KEYS, is_released, work_folder
 from mrmend.study.settings import BUILT_IN_COHORTS, latest_defaults, merge, normalise, with_paths
 
 MEMORY = Path(".mrmend-study.json")
@@ -21,7 +21,7 @@ FORMAT_VERSION = 2
 _COHORT_KEYS = ("data", *SELECTION_KEYS)
 _FOR_ONE_RUN = (("changed_code", "retrain"), ("defaults", "latest"))
 # These decide no model, so today's defaults always hold.
-_NOT_PINNED = ("data", "defaults", "correct", "ixi_url", "ixi_t2_url")
+_NOT_PINNED = ("data", "defaults", "correct", "ixi_url", "ixi_t2_url", "mrart_url")
 
 
 @dataclass

@@ -45,6 +45,11 @@ def inference_mb(recipe: Record, gpu: bool) -> int:
     return shard_mb(recipe["resolution"]) + _activations_mb(recipe) * (not gpu) // 3
 
 
+def method_mb(resolution: int) -> int:
+    """For a method with no recipe, as for the most demanding network."""
+    return shard_mb(resolution) + _UNKNOWN.bytes_a_voxel * min(resolution, 160) ** 3 // 3 // 2**20
+
+
 def training_mb(recipe: Record, gpu: bool) -> int:
     """On a GPU, a checkpoint's copies of the weights take the place of the activations."""
     activations = _activations_mb(recipe) * recipe["batch_size"]

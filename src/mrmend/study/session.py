@@ -18,7 +18,7 @@ from mrmend.study.missing import forget_missing
 from mrmend.study.remembered import MEMORY, Memory
 from mrmend.study.settings import resolve
 
-_LISTING = "MRMEND_LISTING"
+_LISTINGS = "MRMEND_LISTINGS"
 
 
 class Session:
@@ -29,7 +29,7 @@ class Session:
 
     def __init__(self, given: Mapping[str, Any], from_file: bool, main: bool) -> None:
         if os.getcwd() not in sys.path:  # noqa: PTH109
-            sys.path.append(os.getcwd())  # noqa: PTH109  # A user's own network may lie here.
+            sys.path.append(os.getcwd())  # noqa: PTH109  # A user's own code may lie here.
         try:
             self.memory = Memory.read()
             self.own, recalled = self.memory.recall(given, from_file)
@@ -37,15 +37,17 @@ class Session:
                 settings = " ".join(f"{key}={json.dumps(value)}" for key, value in recalled.items())
                 shown = settings if len(settings) < 400 else f"{settings[:400]} ..."
                 _say(f"Continuing this folder's study, as remembered in {MEMORY}: {shown}")
-            cohort, listing = self.memory.cohort(self.own), "" if main else os.getenv(_LISTING, "")
-            self.study = Study(resolve(self.own, cohort["defaults"]), cohort["work"], listing)
+            cohort = self.memory.cohort(self.own)
+            listings = {} if main else json.loads(os.getenv(_LISTINGS, "{}"))
+            self.study = Study(resolve(self.own, cohort["defaults"]), cohort["work"], listings)
             if (kept := upgrades.settle(self.study)) and main:
                 _say(f"Keeping weights that earlier code trained, for: {', '.join(kept)}.")
         except MrmendError as error:
             sys.exit(f"Error: {error}")
         self.is_a_study = from_file or "data" in self.own or bool(recalled)
         if main:
-            os.environ[_LISTING] = self.study.listing
+            sets = self.study.test_sets.values()
+            os.environ[_LISTINGS] = json.dumps({each.name: each.listing for each in sets})
             self._alive, alone = recovery.enter()
             forget_missing(self.study, failures=alone)
 

@@ -11,6 +11,9 @@ from mrmend.scans.formats import TABLE_SUFFIX
 from mrmend.study.schema import coerce, validate
 
 BUILT_IN_COHORTS = ("demo", "ixi")
+MRART = "mrart"
+# The keys that hold a path, and the words that they take in its place.
+_PATHS = {"data": BUILT_IN_COHORTS, "sample_sheet": (), "pairs": (MRART,), "weights": ()}
 
 
 def schema() -> Record:
@@ -23,11 +26,17 @@ def normalise(given: Mapping[str, Any]) -> Record:
 
 
 def with_paths(given: Mapping[str, Any], change: Callable[[str], str]) -> Record:
-    """The settings, with `change` applied to each path of the cohort."""
+    """The settings, with `change` applied to each path of a cohort, a test set or a method."""
     settings = dict(given)
-    for key in ("data", "sample_sheet"):
-        if isinstance(settings.get(key), str) and settings[key] not in ("", *BUILT_IN_COHORTS):
+    for key, words in _PATHS.items():
+        if isinstance(settings.get(key), str) and settings[key] not in ("", *words):
             settings[key] = change(settings[key])
+    for key in ("test_sets", "methods"):
+        if isinstance(entries := settings.get(key), dict):
+            settings[key] = {
+                name: with_paths(entry, change) if isinstance(entry, dict) else entry
+                for name, entry in entries.items()
+            }
     for key in ("include", "exclude"):
         if isinstance(settings.get(key), list):
             settings[key] = [change(e) if TABLE_SUFFIX.search(str(e)) else e for e in settings[key]]

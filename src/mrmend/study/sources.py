@@ -1,4 +1,4 @@
-"""A hash of the code behind a user's own network, found without importing it.
+"""A hash of the code behind a user's own network or function, found without importing it.
 
 Comments, docstrings and layout are left out, so only an edit that could matter retrains it.
 """
@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from mrmend.core.errors import MrmendError
+from mrmend.core.files import Record
 from mrmend.core.hashing import digest
 
 RELEASED = Path(__file__).with_name("released")
@@ -17,6 +18,28 @@ RELEASED = Path(__file__).with_name("released")
 def source_digest(class_path: str) -> str:
     """Covers the class's module and the user's modules that it imports. Every Python agrees."""
     return digest({module: _plain(tree) for module, tree in _trees(class_path).items()})
+
+
+def function_digest(path: str) -> str:
+    """As `source_digest`, but without the functions and classes of its module that it cannot reach.
+
+    So one file can hold several functions, and an edit to one leaves the others' results alone.
+    """
+    trees, (module, _, name) = _trees(path), path.partition(":")
+    body = trees[module].body
+    defined = {n.name: n for n in body if isinstance(n, ast.FunctionDef | ast.ClassDef)}
+    reached = [n for n in body if n not in defined.values() or getattr(n, "decorator_list", None)]
+    reached += [defined[first]] if (first := name.partition(".")[0]) in defined else []
+    for statement in reached:  # It grows meanwhile.
+        used = {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}
+        reached += [defined[each] for each in used & defined.keys() if defined[each] not in reached]
+    trees[module].body = [statement for statement in body if statement in reached]
+    return digest({module: _plain(tree) for module, tree in trees.items()})
+
+
+def with_source(entry: Record) -> Record:
+    """An entry of the config, with the hash of its `function` if it has one."""
+    return entry | {"source": function_digest(entry["function"])} if "function" in entry else entry
 
 
 def released_digest(class_path: str) -> str:
@@ -49,7 +72,7 @@ def _trees(class_path: str) -> dict[str, ast.Module]:
     places = spec and [*(spec.submodule_search_locations or [spec.origin or ""])]
     if not places or not _file(Path(places[0]).parent, module):
         raise MrmendError(
-            f"Cannot find the module of '{class_path}'. Write `class: module:Class`, with the "
+            f"Cannot find the module of '{class_path}'. Write `module:name`, with the "
             "module installed, on PYTHONPATH, or in the folder that the workflow runs in."
         )
     trees: dict[str, ast.Module] = {}

@@ -25,7 +25,7 @@ def settle(study: Study) -> list[str]:
             stores = _stores(name, size)
             same = [s for s in stores if s.name == current or _is_equivalent(study, name, size, s)]
             others = [s for s in stores if s not in same]
-            if not study.models[name].is_built_in:
+            if study.models[name].source:
                 # An edit to a user's network retrains it. But a released store that does not
                 # match may only have been hashed by another Python, which the user alone knows.
                 first_run = all(_RELEASED_NAME.fullmatch(s.name) for s in stores)

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mrmend.artifacts import NAMES, corrupt
-from mrmend.artifacts.settings import choose
+from mrmend.artifacts import corrupt
+from mrmend.artifacts.settings import choose, names_of
 from mrmend.core.files import Record
 from mrmend.core.geometry import CUBE_MM, Spacing, contiguous
 from mrmend.core.hashing import derive_seed
@@ -71,7 +71,7 @@ class Loader:
     def validation(self) -> Iterator[Batch]:
         """The same draws every time: Bernoulli draws, with each artifact in turn added."""
         scans, settings = self.sides["validation"], self.recipe.artifacts
-        used = [name for name in NAMES if settings[name]["probability"] > 0]
+        used = [name for name in names_of(settings) if settings[name]["probability"] > 0]
         for draw in range(self.recipe.validation_draws):
             scan = scans[draw % len(scans)]
             seed = derive_seed("validation", self.recipe.seed, scan["scan"], draw)

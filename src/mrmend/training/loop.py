@@ -80,7 +80,11 @@ class Run:
         batches = islice(self.batches, len(self.trainer.share))
         return self.trainer.step(number, batches, rate, all_reduce)
 
-    def _spend_budget(self, broadcast: Callable[[int, float], Callable[[], None] | None]) -> None:
+    def _spend_budget(
+        self,
+        broadcast: Callable[[int, float], Callable[[], None] | None],
+        show: Callable[[list[Record]], None],
+    ) -> None:
         recipe, progress = self.recipe, self.progress
         self._origin = time.monotonic() - progress.seconds
         reporter, saver = Interval(), Interval(CHECKPOINT_SECONDS)
@@ -93,18 +97,19 @@ class Run:
             self._extend_curve(finished or progress.validation_is_due(recipe))
             if finished or reporter.due():
                 self._report(loss)
+                show(progress.curve)
             if not finished and saver.due():
                 self._checkpoint()
 
-    def train(self) -> Record:
+    def train(self, show: Callable[[list[Record]], None] = lambda curve: None) -> Record:
         """Train to the end of the budget. Write the best weights and a summary, and return that."""
         recipe, progress = self.recipe, self.progress
         if self.processes == 1:
-            self._spend_budget(lambda step, rate: None)
+            self._spend_budget(lambda step, rate: None, show)
         else:
             objective = self.trainer.objective
             with distributed.workers(self.for_rank, self.processes, objective) as broadcast:
-                self._spend_budget(broadcast)
+                self._spend_budget(broadcast, show)
         save_weights(self.folder / WEIGHTS, self.best or self.trainer.network.state_dict(), recipe)
         summary = self._summary()
         write_json(self.folder / SUMMARY, summary)
@@ -188,7 +193,7 @@ class Run:
         return {
             "recipe": asdict(self.recipe),
             "parameters": _size(network),
-            "trained_parameters": _size(self.trainer.objective),
+            "trained_parameters": _size(self.trainer.objective, only_trained=True),
             "input_skip": getattr(network, "input_skip", None),
             "learning_rate": self.recipe.learning_rate,
             "steps": progress.step,
@@ -209,5 +214,5 @@ class Run:
         }
 
 
-def _size(module: Module) -> int:
-    return sum(parameter.numel() for parameter in module.parameters())
+def _size(module: Module, only_trained: bool = False) -> int:
+    return sum(p.numel() for p in module.parameters() if p.requires_grad or not only_trained)

@@ -2,10 +2,11 @@
 
 import logging
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from mrmend.cohorts.folds import in_fold
 from mrmend.core.errors import MrmendError
 from mrmend.core.files import Record, StrPath, read_json, read_manifests, write_json
 from mrmend.core.hashing import digest
@@ -25,12 +26,14 @@ def trained(
     start: str | None = None,
     processes: int = 1,
     elsewhere: Sequence[StrPath] = (),
+    show: Callable[[list[Record]], None] = lambda curve: None,
 ) -> Record:
     """The summary of a model, with the path of its `weights`. Trains it if the store lacks it.
 
     It is also looked for in the stores `elsewhere`. Training begins from the weights `start`.
+    Its curve is given to `show` as it grows.
     """
-    scans = [scan for scan in scans if scan["split"] != "test"]
+    scans = [scan for scan in in_fold(scans, recipe.repeat) if scan["split"] != "test"]
     identity = sorted((scan["split"], scan["scan"], scan["key"]) for scan in scans)
     key = digest(asdict(recipe), identity, *filter(None, [start]))
     folders = [Path(each, key) for each in (store, *elsewhere)]
@@ -45,7 +48,8 @@ def trained(
             summary = read_json(folder / SUMMARY)
         else:
             reuse_freed_memory()
-            summary = Run(name, recipe, scans, folder, start, processes).train()
+            summary = Run(name, recipe, scans, folder, start, processes).train(show)
+    show(summary["curve"])
     return {**summary, "weights": str(folder / WEIGHTS)}
 
 
@@ -85,6 +89,7 @@ def train(
     manifest: StrPath,
     processes: int = 1,
     elsewhere: Sequence[StrPath] = (),
+    show: Callable[[list[Record]], None] = lambda curve: None,
 ) -> None:
     """Train one model, at the best learning rate of its `trials` if it has any."""
     recipe, tried = Recipe(**settings), read_manifests(trials)
@@ -94,6 +99,7 @@ def train(
             raise MrmendError(f"'{model}' diverged at every learning rate in `tuning.rates`.")
         best = max(stable, key=lambda trial: trial["validation_psnr"])
         recipe = replace(recipe, learning_rate=best["learning_rate"])
-    summary = trained(model, recipe, read_manifests(conformed), store, None, processes, elsewhere)
+    scans = read_manifests(conformed)
+    summary = trained(model, recipe, scans, store, None, processes, elsewhere, show)
     identity = {"model": model, "resolution": recipe.resolution, "repeat": recipe.repeat}
     write_json(manifest, [{**identity, **summary, "trials": tried}])

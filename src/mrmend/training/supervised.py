@@ -1,20 +1,28 @@
 """The supervised objective: the distance between the output and the clean volume."""
 
-from torch import nn
+from torch import nn, optim
 
 from mrmend.core.errors import MrmendError
+from mrmend.core.plugins import load_function
+from mrmend.training.muon import Muon
 from mrmend.training.objective import Batch, Loss, Objective
 
 
 class Supervised(Objective):
     """`loss` is `mse`, `l1`, or `log_mse`: each volume's log10(MSE + floor), which follows PSNR.
 
-    The floor stops nearly perfect volumes from taking over the gradient.
+    The floor stops nearly perfect volumes from taking over the gradient. A user's own loss is named
+    as `module:function`.
     """
 
-    def __init__(self, network: nn.Module, loss: str, floor: float) -> None:
+    def __init__(
+        self, network: nn.Module, loss: str, floor: float, optimiser: str = "adam"
+    ) -> None:
         super().__init__(network)
-        self.loss, self.floor = loss, floor
+        self.loss, self.floor, self.takes_muon = loss, floor, optimiser == "muon"
+
+    def optimiser(self, betas: tuple[float, float]) -> optim.Optimizer:
+        return Muon(self.parameters(), betas) if self.takes_muon else super().optimiser(betas)
 
     def forward(self, batch: Batch) -> list[Loss]:
         output = self.network(batch.corrupted)
@@ -23,6 +31,11 @@ class Supervised(Objective):
             raise MrmendError(
                 f"A network must keep its input's shape, but this one turns {shapes}."
             )
+        if ":" in self.loss:
+            value = load_function(self.loss)(output, batch.clean)
+            if not getattr(value, "requires_grad", False):
+                raise MrmendError(f"'{self.loss}' must return a tensor that has a gradient.")
+            return [Loss(value.mean(), [self.network])]
         error = (output - batch.clean).flatten(1)
         values = (error.abs() if self.loss == "l1" else error.square()).mean(dim=1)
         if self.loss == "log_mse":

@@ -14,10 +14,11 @@ from torch import Tensor
 
 from mrmend.core.filters import box, pool, spread
 from mrmend.core.geometry import Spacing, apply_along, filter_matrix
+from mrmend.mend.stages import noisy_comb
 from mrmend.mend.stages.base import Case, Repair
 from mrmend.quality import ghosts
 
-_LEFT_REAL, _LEFT_MAGNITUDE = 0.1, 0.7  # Fitted: see `Repair.left`.
+_LEFT_REAL, _LEFT_NOISY, _LEFT_MAGNITUDE = 0.1, 0.3, 0.7  # Fitted: see `Repair.left`.
 _COMB_LEAVES, _COPIES_LEAVE = 0.25, 0.8  # The most of the measured ghosts that a repair may leave.
 _BLOCK = 6  # In the pooled image: amplitudes are fitted in a smooth window of about three of these.
 _RIDGE = 0.3  # The share of the mean evidence at which an amplitude is halved.
@@ -32,12 +33,12 @@ def repair(volume: Tensor, case: Case) -> Repair | None:
     Ghosts that are no comb have their `axis`, their joint `amplitude`, and their `shifts_mm`.
     """
     if not case.native or float(volume.min()) < -1e-3:
-        return _without_comb(volume)
+        return _without_comb(volume, case)
     before, shifts = ghosts.find_echoes(volume, case.spacing)
     if before < ghosts.DOUBTFUL:
         return None
     # A comb of two also fits parallel imaging's ghost, which does not spare the central plane.
-    if (combed := _without_comb(volume)) and combed.details["num_ghosts"] > 2:
+    if (combed := _without_comb(volume, case)) and combed.details["num_ghosts"] > 2:
         restored = combed.volume.clamp_(min=0).mul_(volume != 0)
         if ghosts.find_echoes(restored, case.spacing)[0] < _COMB_LEAVES * before:
             return combed
@@ -51,10 +52,13 @@ def repair(volume: Tensor, case: Case) -> Repair | None:
     return Repair(restored, _LEFT_MAGNITUDE, details)
 
 
-def _without_comb(volume: Tensor) -> Repair | None:
+def _without_comb(volume: Tensor, case: Case) -> Repair | None:
     comb = ghosts.find_comb(volume)
     if comb is None:
         return None
+    if not case.native and (sigma := noisy_comb.later_noise(volume, comb, case)):
+        restored, comb = noisy_comb.solve(volume, comb, sigma, case)
+        return Repair(restored, _LEFT_NOISY, comb._asdict())
     factors = ghosts.comb_factors(volume.shape[comb.axis], comb.num_ghosts, comb.intensity)
     restored = apply_along(filter_matrix(1 / factors), volume, comb.axis)
     # Ghosts that were taken into a magnitude are no longer linear in the head.

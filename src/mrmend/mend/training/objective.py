@@ -13,10 +13,10 @@ from torch.nn import functional
 from mrmend.mend.networks.motion_detector import TYPICAL_ERROR
 from mrmend.mend.networks.refiner import TASKS
 from mrmend.mend.pipeline import Mend
-from mrmend.mend.training.muon import Muon
 from mrmend.mend.training.patches import Column, Sample
 from mrmend.mend.training.shading import shaded_cube
 from mrmend.quality.thumbnail import Thumbnail
+from mrmend.training.muon import Muon
 from mrmend.training.objective import Loss, Objective, Sources
 
 # The share of the refiner's patches for each task, under each style of artifact.

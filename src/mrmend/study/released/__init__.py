@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from mrmend.core.files import Record, read_json
-from mrmend.study.layout import work_folder
+from mrmend.study.cohort import work_folder
 from mrmend.study.settings import BUILT_IN_COHORTS, merge
 
 
