@@ -67,7 +67,7 @@ def contrasts(voxels: np.ndarray, lesions: list) -> np.ndarray:
     )
 
 
-def rows(path: Path, voxel_mm: float, draws: int, cases: list[str]):
+def rows(path: Path, voxel_mm: float, draws: range, cases: list[str]):
     head, corrector = real.head_at(path), Corrector()
     steps = steps_of(head.spacing, voxel_mm)
     affine, spacing = head.affine @ np.diag([*steps, 1]), tuple(np.multiply(head.spacing, steps))
@@ -106,7 +106,7 @@ def rows(path: Path, voxel_mm: float, draws: int, cases: list[str]):
         }
 
     yield trial("still", [], ill)
-    for case, number in ((case, number) for case in cases for number in range(draws)):
+    for case, number in ((case, number) for case in cases for number in draws):
         random = np.random.default_rng(derive_seed(path.name, case, number))
         protocol = draw_protocol(random)
         records = [
@@ -120,10 +120,15 @@ def main() -> None:
     options = real.parser(__doc__)
     options.add_argument("heads", type=Path, nargs="+")
     options.add_argument("--draws", type=int, default=3, help="every third has no lesions")
+    options.add_argument("--first", type=int, default=0, help="leave out the draws before this")
     options.add_argument("--mm", type=float, nargs="+", default=[1, 2], help="voxel sizes")
     options.add_argument("--cases", nargs="+", default=list(CASES), choices=list(CASES))
     given = options.parse_args()
-    cases = [(path, mm, given.draws, given.cases) for path in given.heads for mm in given.mm]
+    cases = [
+        (path, mm, range(given.first, given.draws), given.cases)
+        for path in given.heads
+        for mm in given.mm
+    ]
     groups = real.table(rows, cases, given).groupby(["mm", "case"])
     spans = {name: ["min", "max"] for name in ("dark", "bright", "cavity")}
     spans |= {name: "max" for name in ("invented", "invented before") if name in groups.obj}

@@ -47,6 +47,8 @@ def inference(case):
     for weights in network.parameters():
         spread = weights[0].numel() ** -0.5 if weights.ndim > 1 else 0.5
         weights.data.copy_(torch.from_numpy(random.normal(0, spread, weights.shape)))
+    if model == "mend":
+        network.bias_estimator.error.fill_(0.1)
     place(network, CPU)
     size, names = (64, NAMES) if model == "mend" else (32, ["noise"])
     head = phantom(0, voxel_mm=4)[0]

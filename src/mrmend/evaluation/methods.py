@@ -128,7 +128,7 @@ def _n4(volume: Volume, native: bool) -> np.ndarray:
 
 
 def _nlm(volume: Volume, native: bool) -> np.ndarray:
-    """It is told the σ that Mend measures; or in a real scan, whose air may be blank, the tissue's."""
+    """It is told the σ that Mend measures. A real scan's air may be blank, so its tissue tells."""
     from mrmend.evaluation.classical import non_local_means
     from mrmend.quality import noise
 

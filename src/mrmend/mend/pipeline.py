@@ -67,8 +67,13 @@ class Mend(Networks):
                 case.found[name] = _finding(name, current, repair, native)
                 current = repair.volume
         if case.found and not native:
-            current = current.clamp(min=0)
+            current = finished(current)
         return current.to(volume.device), list(case.found.values())
+
+
+def finished(volume: Tensor) -> Tensor:
+    """No clean cube has a negative voxel."""
+    return volume.clamp(min=0)
 
 
 def _finding(name: str, before: Tensor, repair: Repair, native: bool) -> Record:

@@ -44,7 +44,12 @@ REGISTRY = {
     "bicyclegan": Entry(
         "BicycleGAN", "networks.bicyclegan:Generator", "training.bicycle:BicycleGan"
     ),
-    "mend": Entry("Mend", "mend.pipeline:Mend", "mend.training.objective:MendObjective"),
+    "mend": Entry(
+        "Mend",
+        "mend.pipeline:Mend",
+        "mend.training.objective:MendObjective",
+        revisions=Revisions(inference=2),
+    ),
 }
 # The networks of `mrmend check` and `correct`. They train alike, and are in no comparison.
 PRETRAINED = {

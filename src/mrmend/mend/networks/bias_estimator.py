@@ -16,6 +16,9 @@ from mrmend.quality.thumbnail import SIDE
 ORDER, _CELL = 3, 4  # The polynomial's degree, as TorchIO's; a cell's side in voxels.
 _CELLS = SIDE // _CELL
 _LEAST_TRUST = 0.003  # The least weight of a cell, out of 1.
+_USEFUL_ERROR = (
+    0.15  # With a larger running error, its estimates spoil more scans than they repair.
+)
 
 
 class BiasEstimator(nn.Module):
@@ -40,6 +43,10 @@ class BiasEstimator(nn.Module):
         basis = torch.from_numpy((grid[..., None, :] ** exponents(ORDER)).prod(axis=-1)).float()
         self.register_buffer("basis", basis.flatten(0, 2), persistent=False)
         self.register_buffer("error", torch.tensor(0.3))
+
+    @property
+    def is_trained(self) -> bool:
+        return bool(self.error < _USEFUL_ERROR)
 
     def forward(self, cubes: Tensor) -> Tensor:
         """`[batch, 64, 64, 64]` to coefficients `[batch, 20]`."""

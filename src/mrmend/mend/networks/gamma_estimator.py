@@ -21,7 +21,7 @@ from mrmend.quality.thumbnail import Thumbnail
 _SHELLS_MM, _LIFT_MM, _BINS = (0, 35, 52, 66), 25.0, 10
 _FEATURES = (len(_SHELLS_MM) - 1) * (_BINS - 1)
 _RIDGE = 4e-5  # Added to each feature's variance.
-_FEWEST_SCANS = 8  # With fewer in training, there is no estimate.
+_FEWEST_SAMPLES = 2 * _FEATURES  # With fewer, or with fewer scans than features, it is too sure.
 
 
 class GammaEstimator(nn.Module):
@@ -49,7 +49,8 @@ class GammaEstimator(nn.Module):
         """log γ, and its standard error, which grows if the head is unlike the training scans."""
         moments = self.moments[int(softened)].cpu().numpy()
         values = features(volume, Thumbnail(volume, spacing))
-        if values is None or moments[-1, -1] < _FEWEST_SCANS:
+        scans = np.linalg.matrix_rank(self.moments[0].cpu().numpy())
+        if values is None or scans <= _FEATURES or moments[-1, -1] < _FEWEST_SAMPLES:
             return 0.0, math.inf
         mean = moments[-1, :-1] / moments[-1, -1]
         covariance = moments[:-1, :-1] / moments[-1, -1] - np.outer(mean, mean)

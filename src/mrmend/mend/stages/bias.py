@@ -25,6 +25,8 @@ _LOSSY_TOP = 0.93  # Fitted: those repairs round off the brightest voxels to thi
 def repair(volume: Tensor, case: Case) -> Repair | None:
     """Finds `log_field_rms`, the field's strength inside the head."""
     estimator = case.networks.bias_estimator
+    if not estimator.is_trained:
+        return None
     thumbnail = Thumbnail(volume, case.spacing)
     cube = thumbnail.cube().clamp_(min=0)
     if case.native and "noise" not in case.found:

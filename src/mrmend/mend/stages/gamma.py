@@ -16,6 +16,8 @@ _LEFT = 0.3  # Fitted: see `Repair.left`.
 
 def repair(volume: Tensor, case: Case) -> Repair | None:
     """Finds `gamma`, the power that was applied."""
+    if not case.networks.bias_estimator.is_trained:  # Shading would be taken for a power.
+        return None
     estimate, error = case.networks.gamma.estimate(volume, case.spacing, case.softened)
     if not max(_WEAKEST, _SURE * error) < abs(estimate) < _STRONGEST:
         return None
