@@ -9,6 +9,7 @@ from scipy import stats
 
 from mrmend.evaluation import statistics
 from mrmend.evaluation.about import About
+from mrmend.evaluation.by_artifact import leads
 from mrmend.evaluation.summaries import pooled, write_quality, write_statistics
 from mrmend.evaluation.tables import read_table
 from mrmend.figures.figure7 import draw_figure7
@@ -99,7 +100,7 @@ def test_tables_and_figure_7_are_made_and_text_stays_text(case, tmp_path):
     about = About(
         "$a_b$ <i>", [64], "1 step", 4, 1, "fsl", {"g2l": r"<b>50% & $\x$"}, Counter(test=6)
     )
-    write_quality(path, None, about, psnr=tmp_path / "psnr.tsv")
+    write_quality(path, about, psnr=tmp_path / "psnr.tsv")
     write_statistics(path, about, *(tmp_path / f"{name}.tsv" for name in "abc"))
     draw_figure7(path, path, about, tmp_path / "figure7.pdf")
     assert read_table(path).subject[0] == "000"
@@ -144,3 +145,10 @@ def test_figure_7_marks_the_rankings_best_where_the_draws_mean_disagrees(tmp_pat
     draw_figure7(path, path, about, tmp_path / "figure7.pdf")
     (bold,) = (each.get_text() for each in texts if each.get_weight() == "bold")
     assert bold.startswith(f"{psnr_rows(statistics.ranking(metrics))['mean']['g2l']:.1f} [")
+
+
+def test_g2ls_lead_is_given_for_each_artifact_with_its_trainings():
+    metrics = metrics_of({"uncorrected": 20, "g2l": 21, "swin": 21}, repeats=3, drift=1)
+    lead = leads(metrics, "g2l", "swin").set_index("artifact")
+    assert lead.difference.to_dict() == pytest.approx({"none": 0, "noise": 1}, abs=0.05)
+    assert lead.ci_low["noise"] < 0  # Three trainings that differ by 1 dB cannot show a lead of 1.

@@ -49,6 +49,7 @@ def test_a_folder_of_scans_with_fsl(tmp_path, snakemake):
     (data / "sub-9.nii.gz").touch()
     path = f"{scripted_fsl.install(tmp_path / 'fsl')}:{os.environ['PATH']}"
     arguments = ("results/figure7.pdf", "--config", f"data={data}", "bet_engine=fsl", *SMALL)
+    arguments += ("networks={swin: {ends: learned}}",)
     fsl = {"PATH": path, "FSLDIR": str(tmp_path / "fsl")}
     output, jobs = snakemake(tmp_path, *arguments, **fsl, BET_ACT="crash", status=1)
     assert "fails even on a synthetic head" in output

@@ -122,7 +122,7 @@ def test_changing_one_model_reruns_it_and_what_follows(study, snakemake):
         study[0], "-n", "results/figure7.pdf", "--config", "networks={g2l: {layers: 2}}"
     )
     stages = dict.fromkeys(("train", "reconstruct", "strip", "score"), 2)
-    assert jobs == stages | {"tabulate_metrics": 1, "draw_figure7": 1}
+    assert jobs == stages | {"tabulate_metrics": 1, "tabulate_measures": 1, "draw_figure7": 1}
     assert not snakemake(study[0], "-n")[1]  # A dry run is not remembered.
 
 

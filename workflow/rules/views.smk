@@ -1,4 +1,5 @@
-# Figures and tables. Each entry of `VIEWS` becomes a rule of its name.
+# Figures and tables. Each entry of `VIEWS` becomes a rule of its name. Never add an output to one:
+# in a stored study, Snakemake would then take its other outputs for current, whatever has changed.
 
 TRAININGS = study.trainings()
 
@@ -10,26 +11,28 @@ def views_of(test_set):
     scores = {"metrics": f"{results}/metrics.tsv", "measures": f"{results}/measures.tsv"}
     single = {} if real else {"single": f"{results}/single_artifacts.tsv"}
     floor, table = f"{results}/bet_floor.tsv", partial(table_files, on=on)
+    shards = {"scores": of_runs("score", runs, on=on)}
+    pruned = [study.manifest("prune", *run, on=on) for run in runs if study.prunes]
     views = {
         "tabulate_metrics": view(
             "evaluation.metrics:write_metrics",
-            {
-                "scores": of_runs("score", runs, on=on),
-                "after": [study.manifest("prune", *run, on=on) for run in runs if study.prunes],
-            },
-            {"own": list(study.measures)},
+            shards | {"after": pruned},
             bernoulli=reported("metrics.tsv", "metrics", "Data", "Scores of every draw", on),
-            measures=reported("measures.tsv", "measures", "Data", "Further measures", on),
             floor=floor,
             **single,
         ),
+        "tabulate_measures": view(
+            "evaluation.metrics:write_measures",
+            shards,
+            {"own": list(study.measures)},
+            table=reported("measures.tsv", "measures", "Data", "Further measures", on),
+        ),
         "tabulate_quality": view(
             "evaluation.summaries:write_quality",
-            described(runs, on) | scores,
+            described(runs, on) | {"metrics": scores["metrics"]},
             psnr=table("psnr", "Quality", "PSNR table", "pooled_table"),
             ssim=table("ssim", "Quality", "SSIM table", "pooled_table"),
             dice_gain=table("dice_gain", "Quality", "Dice gain table", "pooled_table"),
-            tissue_error=table("tissue_error", "Quality", "Tissue volumes", "pooled_table"),
         ),
         "compare_models": view(
             "evaluation.summaries:write_statistics",
@@ -37,7 +40,11 @@ def views_of(test_set):
             ranks=table("ranking", "Comparisons", "Ranking"),
             tests=table("comparisons", "Comparisons", "All pairs"),
             claim=table("g2l_vs_swin", "Comparisons", "G2L against shifted windows"),
-            focus=table("focus", "Comparisons", "One against each other"),
+        ),
+        "compare_focus": view(
+            "evaluation.summaries:write_focus",
+            described(runs, on) | scores,
+            table=table("focus", "Comparisons", "One against each other"),
         ),
         "tabulate_inference": view(
             "evaluation.costs:write_inference",
@@ -64,12 +71,14 @@ def views_of(test_set):
             table=reported("draws.tsv", "draws", "Data", "Test draws", on),
         )
         views["tabulate_gains"] = view(
-            "evaluation.by_artifact:write_by_artifact",
+            "evaluation.by_artifact:write_gains",
+            described(runs, on) | single,
+            output=table("gains", "Quality", "Gain by artifact, table", "gains"),
+        )
+        views["compare_windows"] = view(
+            "evaluation.by_artifact:write_claim",
             described(runs, on) | {"metrics": scores["metrics"]} | single,
-            gains=table("gains", "Quality", "Gain by artifact, table", "gains"),
-            claim=table(
-                "g2l_by_artifact", "Comparisons", "G2L against shifted windows, by artifact"
-            ),
+            output=table("g2l_by_artifact", "Comparisons", "G2L's lead, by artifact"),
         )
         views["draw_gains"] = figure("gains", "Quality", "Gain by artifact", runs, on, **single)
     if test_set.cohort:

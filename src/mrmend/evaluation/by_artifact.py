@@ -10,20 +10,19 @@ from mrmend.evaluation.tables import interval, number, read_table, write_table
 _LEAD = ["resolution", "artifact", "subjects", "repeats", "difference", "ci_low", "ci_high"]
 
 
-def write_by_artifact(
-    metrics: StrPath, single: StrPath, about: About, gains: StrPath, claim: StrPath
-) -> None:
-    alone = read_table(single)
-    table = artifact_gains(alone).reset_index()
+def write_gains(single: StrPath, about: About, output: StrPath) -> None:
+    table = artifact_gains(read_table(single)).reset_index()
     shown = table.rename(columns={"model": "Model", "resolution": "S"}).astype(object)
     shown["Model"] = table.model.map(about.label)
     for artifact in table.columns[2:]:
         shown[artifact] = [number(gain, 1, signed=True) for gain in table[artifact]]
     caption = "Mean PSNR gain in dB over the corrupted input, with each artifact alone."
-    write_table(gains, table, shown, f"{caption} {about.text()}")
+    write_table(output, table, shown, f"{caption} {about.text()}")
 
+
+def write_claim(metrics: StrPath, single: StrPath, about: About, output: StrPath) -> None:
     drawn = statistics.corrupted(read_table(metrics)).assign(artifacts="all corrupted draws")
-    table = leads(pd.concat([drawn, alone]), "g2l", "swin")
+    table = leads(pd.concat([drawn, read_table(single)]), "g2l", "swin")
     rows = [
         {"S": row["resolution"], "Artifact": row["artifact"]}
         | {"Difference [95% CI]": interval(row, "difference", 2, signed=True)}
@@ -32,7 +31,7 @@ def write_by_artifact(
     over = "subjects and trainings" if about.repeats > 1 else "subjects, for one training of each"
     caption = f"PSNR of G2L less that of shifted windows, in dB. Intervals are over {over}."
     caption += " Not tested in this study." * table.empty
-    write_table(claim, table, pd.DataFrame(rows or {"S": []}), f"{caption} {about.text()}")
+    write_table(output, table, pd.DataFrame(rows or {"S": []}), f"{caption} {about.text()}")
 
 
 def artifact_gains(single: pd.DataFrame) -> pd.DataFrame:

@@ -23,7 +23,7 @@ MEASURES = {
 }
 
 
-def read_scores(metrics: StrPath, measures: StrPath | None) -> pd.DataFrame:
+def read_scores(metrics: StrPath, measures: StrPath | None = None) -> pd.DataFrame:
     """`metrics.tsv`, with the columns of `measures.tsv`.
 
     A model on whose every corrupted draw BET failed has no Dice gain.

@@ -19,17 +19,24 @@ MEASURES = (
 
 
 def write_metrics(
-    scores: Iterable[StrPath],
-    own: list[str],
-    bernoulli: StrPath,
-    measures: StrPath,
-    floor: StrPath,
-    single: StrPath | None = None,
+    scores: Iterable[StrPath], bernoulli: StrPath, floor: StrPath, single: StrPath | None = None
 ) -> None:
-    """Gather the shards, and add each draw's gains over the same draw uncorrected.
+    """Real pairs have no `single` artifacts."""
+    rows = _with_gains(scores)
+    write_tsv(bernoulli, METRICS, (row for row in rows if not row["alone"]))
+    if single:
+        write_tsv(single, SINGLE_METRICS, (row for row in rows if row["alone"]))
+    firsts = (row for row in rows if (row["model"], row["draw"]) == (UNCORRECTED, 0))
+    write_tsv(floor, ("resolution", "subject", "scan", "dice_floor"), firsts)
 
-    `own` names the user's measures. Real pairs have no `single` artifacts.
-    """
+
+def write_measures(scores: Iterable[StrPath], own: list[str], table: StrPath) -> None:
+    """`own` names the user's measures."""
+    write_tsv(table, (*MEASURES, *own), (row for row in _with_gains(scores) if not row["alone"]))
+
+
+def _with_gains(scores: Iterable[StrPath]) -> list[Record]:
+    """Gather the shards, and add each draw's gains over the same draw uncorrected."""
     if not (rows := read_manifests(scores)):
         raise MrmendError("A test set is empty: the study trains on every one of its subjects.")
     order = {model: place for place, model in enumerate(dict.fromkeys(r["model"] for r in rows))}
@@ -38,12 +45,7 @@ def write_metrics(
     for row in rows:
         for measure in {"psnr", "dice"} & row.keys():
             row[f"{measure}_gain"] = row[measure] - inputs[_draw(row)][measure]
-    write_tsv(bernoulli, METRICS, (row for row in rows if not row["alone"]))
-    write_tsv(measures, (*MEASURES, *own), (row for row in rows if not row["alone"]))
-    if single:
-        write_tsv(single, SINGLE_METRICS, (row for row in rows if row["alone"]))
-    firsts = (row for row in inputs.values() if row["draw"] == 0)
-    write_tsv(floor, ("resolution", "subject", "scan", "dice_floor"), firsts)
+    return rows
 
 
 def write_draws(test_sets: Iterable[StrPath], table: StrPath) -> None:

@@ -13,11 +13,10 @@ from mrmend.evaluation.tables import interval, mean_sd, number, write_table
 
 SUBSETS = {"all": "All draws", "corrupted": "Corrupted", "clean": "Clean"}
 _METHOD = "Corrupted draws, averaged within each subject; bootstrap intervals over subjects."
-_NOTES = {
-    "psnr": " PSNR is capped at 60 dB.",
-    "tissue_error": " It is the share of the clean scan's brain mask by which the volumes of three "
-    "classes of intensity differ from the clean scan's.",
-}
+_TESTS = (
+    f"{_METHOD} Effect size: Cohen's d for paired subjects. Wilcoxon signed-rank tests, with "
+    "Holm's correction over"
+)
 
 
 def pooled(metrics: pd.DataFrame, measure: str) -> pd.DataFrame:
@@ -39,14 +38,15 @@ def pooled(metrics: pd.DataFrame, measure: str) -> pd.DataFrame:
     return pd.DataFrame(rows).sort_values("resolution", kind="stable")
 
 
-def write_quality(
-    metrics: StrPath, measures: StrPath | None, about: About, **tables: StrPath
-) -> None:
+def write_quality(metrics: StrPath, about: About, **tables: StrPath) -> None:
     """Write the table of `pooled` for each measure that is given a path."""
-    draws = read_scores(metrics, measures)
+    draws = read_scores(metrics)
     for measure, output in tables.items():
         table, (name, digits, _) = pooled(draws, measure), about.measures[measure]
-        counts, note = {"failed": "Failed outputs"}, _NOTES.get(measure, "")
+        counts, note = (
+            {"failed": "Failed outputs"},
+            " PSNR is capped at 60 dB." * (measure == "psnr"),
+        )
         if measure == "dice_gain":
             counts["bet_failed"], note = "BET failed", statistics.note_on_masks(draws, about.label)
         shown = [
@@ -67,13 +67,11 @@ def write_statistics(
     ranks: StrPath,
     tests: StrPath,
     claim: StrPath,
-    focus: StrPath | None = None,
     measures: StrPath | None = None,
 ) -> None:
-    """Write the ranking, the tests of all pairs, those of the paper's claim, and the focus's."""
+    """Write the ranking, the tests of all pairs, and those of the paper's claim."""
     draws = read_scores(metrics, measures)
-    masks = statistics.note_on_masks(draws, about.label)
-    notes = statistics.note_on_subjects(draws) + masks
+    notes = statistics.note_on_subjects(draws) + statistics.note_on_masks(draws, about.label)
     table = statistics.ranking(draws, about.measures).sort_values(["resolution", "measure", "rank"])
     shown = []
     for row in table.to_dict("records"):
@@ -87,19 +85,20 @@ def write_statistics(
     write_table(ranks, table, pd.DataFrame(shown), f"Ranking. {_METHOD}{notes} {about.text()}")
 
     pairs = statistics.comparisons(draws, about.measures)
-    method = f"{_METHOD} Effect size: Cohen's d for paired subjects. Wilcoxon signed-rank tests, "
-    method += "with Holm's correction over"
-    over_all = f"{method} all pairs of models.{notes}"
+    over_all = f"{_TESTS} all pairs of models.{notes}"
     _write_pairs(tests, pairs, f"Every pair of models. {over_all}", about)
     ours = pairs[pairs.model.isin(["g2l", "swin"]) & pairs.versus.isin(["g2l", "swin"])]
     question = "Does G2L beat shifted windows?" + " Not tested in this study." * ours.empty
     _write_pairs(claim, ours, f"{question} {over_all}", about)
-    if focus:
-        caption = f"{about.label(about.focus)} against each other. {method} these pairs alone."
-        caption += statistics.note_on_subjects(draws, all_pairs=False) + masks
-        _write_pairs(
-            focus, statistics.comparisons(draws, about.measures, about.focus), caption, about
-        )
+
+
+def write_focus(metrics: StrPath, measures: StrPath, about: About, table: StrPath) -> None:
+    """Write the tests of one model against each other."""
+    draws = read_scores(metrics, measures)
+    caption = f"{about.label(about.focus)} against each other. {_TESTS} these pairs alone."
+    caption += statistics.note_on_subjects(draws, all_pairs=False)
+    caption += statistics.note_on_masks(draws, about.label)
+    _write_pairs(table, statistics.comparisons(draws, about.measures, about.focus), caption, about)
 
 
 def _write_pairs(output: StrPath, pairs: pd.DataFrame, caption: str, about: About) -> None:

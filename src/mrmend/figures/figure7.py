@@ -76,6 +76,7 @@ def _table(axes: Axes, rows: pd.DataFrame, about: About) -> None:
         axes.text(0, place, name, va="center", size=7.5 * min(1, 19 / len(name)))
     columns = _columns(rows, about)
     widths = np.array([max(map(len, [*title.split("\n"), *cells])) + 2 for title, cells in columns])
+    widths[-1] += 3  # It may be bold.
     middles = _NAMES + (1 - _NAMES) * (widths.cumsum() - widths / 2) / widths.sum()
     for (title, cells), x in zip(columns, middles, strict=True):
         axes.text(x, -0.5 - _HEADER_ROWS / 2, title, ha="center", va="center")
