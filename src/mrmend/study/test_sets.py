@@ -4,9 +4,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from mrmend.artifacts.settings import NAMES
+from mrmend.artifacts.settings import DEFAULTS, NAMES
 from mrmend.cohorts.pair_table import DOWNLOADED_TABLE, read_pairs
 from mrmend.core.cache import stamps_of
+from mrmend.core.config import packaged_config
 from mrmend.core.errors import MrmendError
 from mrmend.core.files import Record
 from mrmend.core.hashing import digest
@@ -14,7 +15,7 @@ from mrmend.core.inputs import File
 from mrmend.evaluation import REAL
 from mrmend.scans.listing import list_files
 from mrmend.study.cohort import SELECTION_KEYS, Cohort, shards_for
-from mrmend.study.settings import MRART, latest_defaults, merge
+from mrmend.study.settings import MRART, merge
 from mrmend.study.sources import with_source
 
 _MRART_PAIRS = 288
@@ -69,9 +70,9 @@ class TestSet:
 
 def describe(artifacts: Record) -> str:
     """The style of these artifacts, and how they differ from the defaults."""
-    defaults, strength = latest_defaults(None)["artifacts"], artifacts.get("strength")
+    strength = artifacts.get("strength")
     entries = {name: own for name, own in artifacts.items() if isinstance(own, dict)}
-    changed = [name for name, own in entries.items() if own != defaults.get(name)]
+    changed = [name for name, own in entries.items() if own != DEFAULTS.get(name)]
     text = _STYLES[artifacts.get("style", "torchio")]
     text += f", at {strength:g} times the usual strength" if strength else ""
     return text + f", with settings of the study's own for {', '.join(changed)}" * bool(changed)
@@ -109,7 +110,8 @@ def _of_draws(entry: Record, settings: Record, own: TestSet, name: str) -> Recor
         for key in entry.keys() & SELECTION_KEYS:
             raise MrmendError(f"`{key}` needs `data`.")
         return fields | {"source": own.source, "shards": own.shards, "listing": ""}
-    chosen = {key: latest_defaults(None)[key] for key in SELECTION_KEYS} | {"sheet_split": False}
+    defaults = packaged_config()
+    chosen = {key: defaults[key] for key in SELECTION_KEYS} | {"sheet_split": False}
     chosen |= {key: settings[key] for key in ("patterns", "contrast")}
     cohort = Cohort(settings | chosen | entry, f"{own.work}/test_sets/{name}")
     fields |= {"source": cohort.name, "shards": shards_for(cohort.scans, 1), "cohort": cohort}
