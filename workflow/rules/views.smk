@@ -1,4 +1,4 @@
-# Figures and tables. Each entry of `VIEWS` becomes a rule of its name. Never add an output to one:
+# Figures and tables. results.smk makes a rule of each. Never add an output to one:
 # in a stored study, Snakemake would then take its other outputs for current, whatever has changed.
 
 TRAININGS = study.trainings()
@@ -150,28 +150,3 @@ if settings["test_sets"]:
         output=figure_files("transfer", "Comparisons", "Gain on each test set"),
         table=table_files("transfer", "Comparisons", "Gain on each test set, table", "transfer"),
     )
-
-
-for name, entry in VIEWS.items():
-
-    rule:
-        name:
-            name
-        input:
-            **entry["input"],
-        output:
-            **entry["output"],
-        log:
-            f"<logs>/{name}.log",
-        benchmark:
-            f"<benchmarks>/{name}.tsv"
-        conda:
-            ENVIRONMENT
-        resources:
-            **growing(mem_mb=4000, runtime=30),
-        params:
-            function=entry["function"],
-            arguments=entry["arguments"],
-            about=study.about(entry.get("on", "")) if "split" in entry["input"] else None,
-        script:
-            "../../scripts/view.py"
