@@ -1,5 +1,5 @@
-# Figures and tables. results.smk makes a rule of each. Never add an output to one:
-# in a stored study, Snakemake would then take its other outputs for current, whatever has changed.
+# Figures and tables, for results.smk. Never add an output to an entry. In a stored study, Snakemake
+# would then take its other outputs for current, whatever has changed.
 
 TRAININGS = study.trainings()
 
