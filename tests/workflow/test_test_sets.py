@@ -19,6 +19,7 @@ from mrmend.scans.volume import Volume
 pytestmark = pytest.mark.xdist_group("test sets")
 TARGETS = [
     "results/transfer.pdf",
+    "results/test_sets/other_site/metrics.tsv",
     "results/tables/focus.tsv",
     "results/test_sets/moved/figure7.pdf",
 ]
