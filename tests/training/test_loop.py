@@ -142,7 +142,8 @@ def test_minutes_override_steps(conformed, tmp_path):
 
 def test_divergence_is_reported(conformed, tmp_path, monkeypatch, messages):
     monkeypatch.setattr(
-        "mrmend.networks.art.G2LArt.forward", lambda self, x: x * self.embed.bias[0] / 0
+        "mrmend.networks.art.G2LArt.forward",
+        lambda self, x: x * self.core[0].attention.qkv.bias[0] / 0,
     )
     summary = store.trained("g2l", small_recipe("g2l", steps=500), conformed, tmp_path)
     assert summary["diverged"]
