@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 
 _REVISION = 1
 _FILES = {"volume": ".nii", "clean": "_still.nii", "head": "_head.nii.gz", "brain": "_brain.nii.gz"}
-# Set by hand. In the brain, MR-ART's pairs correlate by over 0.9, and two people by under 0.6.
+# Set by hand. Four pairs of MR-ART pass it; two different people have not been tried.
 _LEAST_CORRELATION = 0.6
 
 

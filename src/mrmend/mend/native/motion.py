@@ -42,7 +42,7 @@ _TILT, _BETTER = 0.09, 1.3  # The slope to those other tilts; the evidence that 
 # Cosines between the errors that autofocus and the steadier find, and autofocus's weight at each.
 # Under the first, as along a wrong direction, it adds error. Over it, it finds too little.
 _AGREEMENT = (0.07, 0.3), (0, 1.5)
-_BYTES_A_VOXEL = 400  # Of the box at 1 mm, on a CPU. Measured.
+_BYTES_A_VOXEL = 400  # Of the box at 1 mm, on a CPU. Estimated from one peak.
 _EVIDENCE = attrgetter("evidence")
 
 

@@ -18,7 +18,7 @@ from mrmend.mend.stages import noisy_comb
 from mrmend.mend.stages.base import Case, Repair
 from mrmend.quality import ghosts
 
-_LEFT_REAL, _LEFT_NOISY, _LEFT_MAGNITUDE = 0.1, 0.3, 0.7  # Fitted: see `Repair.left`.
+_LEFT_REAL, _LEFT_NOISY, _LEFT_MAGNITUDE = 0.1, 0.3, 0.7  # The second by hand; others fitted.
 _COMB_LEAVES, _COPIES_LEAVE = 0.25, 0.8  # The most of the measured ghosts that a repair may leave.
 _BLOCK = 6  # In the pooled image: amplitudes are fitted in a smooth window of about three of these.
 _RIDGE = 0.3  # The share of the mean evidence at which an amplitude is halved.
