@@ -6,12 +6,14 @@ import sys
 import numpy as np
 import pytest
 import torch
+from scipy import ndimage
 
 from mrmend.artifacts import anisotropy, corrupt, replay
 from mrmend.artifacts.reference import corrupt_with_torchio
 from mrmend.core.errors import MrmendError
 from mrmend.core.metrics import psnr
 from mrmend.mend.pipeline import Mend
+from mrmend.mend.scan import load_shipped
 from mrmend.networks import tiling
 from mrmend.quality import noise
 from mrmend.scans.phantom import phantom
@@ -60,6 +62,18 @@ def test_the_depth_of_ghosts_is_found_under_noise(mend, clean, seed):
     result, (found,) = mend.repair(noisy, SPACING, ["ghosting"])
     assert found["intensity"] == pytest.approx(truth["intensity"], abs=0.04)
     assert score(result, clean) > score(noisy, clean) + 2
+
+
+@pytest.mark.parametrize("axis", range(3))
+def test_blur_is_found_under_noise_and_none_is_invented(clean, axis):
+    widths = 2.0 * np.eye(3)[axis]
+    blurred = torch.from_numpy(ndimage.gaussian_filter(clean.numpy(), widths / SPACING))
+    noise = 0.01 * torch.randn(clean.shape, generator=torch.manual_seed(axis))
+    mend, stages = load_shipped(), ["noise", "blur"]
+    result, (_, found) = mend.repair(blurred + noise, SPACING, stages)
+    assert found["std"] == pytest.approx(widths, abs=0.5)
+    assert score(result, clean) > score(blurred, clean) + 2
+    assert [each["name"] for each in mend.repair(clean + noise, SPACING, stages)[1]] == ["noise"]
 
 
 @pytest.mark.parametrize("seed", range(3))

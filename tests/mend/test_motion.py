@@ -15,6 +15,7 @@ from mrmend.scans.phantom import phantom
 from mrmend.scans.volume import Volume
 
 SPACING = (4.0, 4.0, 4.0)
+DEGREES, SHIFTS = np.array([[5.0, -3, 2], [-4, 2, 6]]), np.array([[3.0, -5, 2], [-4, 2, -3]])
 
 
 @pytest.fixture(scope="module")
@@ -22,6 +23,11 @@ def clean():
     head = phantom(3, voxel_mm=3)[0]
     cube = torch.from_numpy(conform(Volume(head.voxels.astype(np.float32), head.affine), 64).voxels)
     return (cube * (cube > 0.05)).contiguous()
+
+
+def with_moves(clean, times):
+    motion = torchio.Motion(DEGREES, SHIFTS, np.array(times), "linear")
+    return motion(torchio.ScalarImage(tensor=clean[None], affine=np.diag([*SPACING, 1]))).data[0]
 
 
 def test_registration_finds_a_pose_that_scipy_made(clean):
@@ -38,14 +44,20 @@ def test_registration_finds_a_pose_that_scipy_made(clean):
 )
 def test_moves_are_solved_or_left_but_never_invented(clean, times, fewest, gain):
     """On so coarse a grid, the solver gives up on the last two."""
-    degrees, shifts = np.array([[5.0, -3, 2], [-4, 2, 6]]), np.array([[3.0, -5, 2], [-4, 2, -3]])
-    motion = torchio.Motion(degrees, shifts, np.array(times), "linear")
-    image = torchio.ScalarImage(tensor=clean[None], affine=np.diag([*SPACING, 1]))
-    moved, mend = motion(image).data[0], load_shipped()
+    moved, mend = with_moves(clean, times), load_shipped()
     result, (found,) = mend.repair(moved, SPACING, ["motion"])
     before, after = (psnr(float((volume - clean).square().mean())) for volume in (moved, result))
     solved = np.reshape(found.get("degrees", []), (-1, 1, 3))
     assert (found["axis"], len(solved) >= fewest, after > before + gain) == (2, True, True)
     # TorchIO's angles are about LPS axes.
-    assert (np.abs(solved - degrees * [-1, -1, 1]).max(2).min(1) < 0.5).all()
+    assert (np.abs(solved - DEGREES * [-1, -1, 1]).max(2).min(1) < 0.5).all()
     assert mend.repair(clean, SPACING, ["motion"])[1] == []
+
+
+def test_moves_are_solved_under_noise(clean):
+    noise = 0.01 * torch.randn(clean.shape, generator=torch.manual_seed(0))
+    moved = with_moves(clean, (0.38, 0.68)) + noise
+    result, (_, found) = load_shipped().repair(moved, SPACING, ["noise", "motion"])
+    before, after = (psnr(float((volume - clean).square().mean())) for volume in (moved, result))
+    np.testing.assert_allclose(found["degrees"], DEGREES * [-1, -1, 1], atol=0.5)
+    assert after > before + 7.5  # Half of what is asked without noise.

@@ -48,7 +48,7 @@ REGISTRY = {
         "Mend",
         "mend.pipeline:Mend",
         "mend.training.objective:MendObjective",
-        revisions=Revisions(inference=2),
+        revisions=Revisions(inference=3),
     ),
 }
 # The networks of `mrmend check` and `correct`. They train alike, and are in no comparison.

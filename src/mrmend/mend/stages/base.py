@@ -17,6 +17,7 @@ from torch import Tensor
 from mrmend.core.files import Record
 from mrmend.core.geometry import Spacing
 from mrmend.mend.networks import Networks
+from mrmend.mend.networks.refiner import Task
 
 
 @dataclass
@@ -26,7 +27,8 @@ class Case:
     A `native` scan is a user's own: it has some noise, shading and contrast of its own, which are
     no artifacts, and its clean scale is unknown. Any other is a conformed cube of the protocol.
     `found` holds the findings of earlier stages. `noise` is σ, if one of them has changed the air
-    in which it is measured.
+    in which it is measured. `undenoised` is a cube as it was before faint Gaussian noise was
+    removed, with that noise's σ: an inversion needs the detail that went with it.
     """
 
     spacing: Spacing
@@ -34,6 +36,11 @@ class Case:
     networks: Networks
     found: dict[str, Record] = field(default_factory=dict)
     noise: float | None = None
+    undenoised: tuple[Tensor, float] | None = None
+
+    def denoised(self, volume: Tensor, sigma: float, task: str = "noise") -> Tensor:
+        """The refiner's result for noise of that σ."""
+        return self.networks.refiner.restore(volume, Task(task, sigma, min(self.spacing)))
 
     @property
     def softened(self) -> bool:

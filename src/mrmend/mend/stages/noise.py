@@ -5,7 +5,6 @@
 
 from torch import Tensor
 
-from mrmend.mend.networks.refiner import Task
 from mrmend.mend.stages.base import Case, Repair
 from mrmend.quality.noise import measure, of_a_real_scan
 
@@ -23,8 +22,9 @@ def repair(volume: Tensor, case: Case) -> Repair | None:
         sigma, rician = case.noise, True
     if sigma < (_OWN_NOISE if case.native or rician else _FAINTEST):
         return None
-    refiner = case.networks.refiner
-    name = "rician" if rician and refiner.is_trained_for("rician") else "noise"
-    restored = refiner.restore(volume, Task(name, sigma, min(case.spacing)))
+    name = "rician" if rician and case.networks.refiner.is_trained_for("rician") else "noise"
+    restored = case.denoised(volume, sigma, name)
+    if not rician and sigma < _OWN_NOISE:
+        case.undenoised = volume, sigma
     details = {"std": sigma, "kind": "Rician" if rician else "Gaussian"}
     return Repair(restored, min(_LEFT_MOST, _LEFT / sigma**_LEFT_POWER), details, severity=sigma)

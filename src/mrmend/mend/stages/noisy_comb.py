@@ -1,7 +1,7 @@
 """A comb of weakened planes, with noise on top of it.
 
 That noise hides the comb's depth, and dividing by the comb would amplify it. So the depth is fitted
-where the air should be empty, and the refiner takes turns with a damped inverse.
+where the air should be empty, and the comb is undone by `deconvolution`.
 
 `mrmend.mend.stages.base` says where the constants come from.
 """
@@ -13,15 +13,14 @@ from torch import Tensor
 
 from mrmend.core.filters import box, lines_along, pool
 from mrmend.core.geometry import apply_along, filter_matrix
-from mrmend.mend.networks.refiner import Task
 from mrmend.mend.stages.base import Case
+from mrmend.mend.stages.deconvolution import deconvolve
 from mrmend.quality import noise
 from mrmend.quality.ghosts import Comb, comb_factors, split_by_teeth
 
 _FAINTEST = 0.002  # A σ.
 _AIR = 0.2  # The share of lines, at least, that pass by the head.
 _POOL, _ROUNDS, _DEEPEST = 3, 5, 0.96  # The depth's fit: lines averaged each way; a count; a share.
-_DOUBTS = (10, 3, 2)  # At each turn, the estimate's error in the weakened planes, in units of σ.
 
 
 def later_noise(volume: Tensor, comb: Comb, case: Case) -> float:
@@ -46,14 +45,7 @@ def solve(volume: Tensor, comb: Comb, sigma: float, case: Case) -> tuple[Tensor,
     def filtered(response: np.ndarray, image: Tensor) -> Tensor:
         return apply_along(filter_matrix(response), image, comb.axis)
 
-    estimate = torch.zeros_like(volume)
-    for doubt in _DOUBTS:
-        gains = np.where(factors < 1, factors / (factors**2 + doubt**-2), 1)
-        estimate = estimate + filtered(gains, volume - filtered(factors, estimate))
-        if doubt != _DOUBTS[-1]:  # The last denoising is that of the next stage.
-            task = Task("noise", sigma * float(np.sqrt(np.square(gains).mean())), min(case.spacing))
-            estimate = case.networks.refiner.restore(estimate, task)
-    return estimate, comb
+    return deconvolve(volume, factors, filtered, sigma, case), comb
 
 
 def _depth(volume: Tensor, comb: Comb, sigma: float) -> float:
@@ -65,13 +57,15 @@ def _depth(volume: Tensor, comb: Comb, sigma: float) -> float:
         np.array([[1, half, whole], [half, half, 0], [whole, 0, whole]]) * (sigma / _POOL) ** 2
     )
 
+    def mix(depth: float) -> np.ndarray:
+        return np.array([1, *(1 / (1 - shares * depth) - 1)])
+
     def energy(depth: float, gram: np.ndarray) -> float:
-        mix = np.array([1, *(1 / (1 - shares * depth) - 1)])
-        return float(mix @ gram @ mix)
+        return float(mix(depth) @ gram @ mix(depth))
 
     depth = comb.intensity
     for _ in range(_ROUNDS):
-        restored = parts.new_tensor([1, *(1 / (1 - shares * depth) - 1)]) @ parts
+        restored = parts.new_tensor(mix(depth)) @ parts
         level = box(restored.view(lines.shape).square(), 2).flatten() + 3 * energy(depth, of_noise)
         gram = (parts / level**2 @ parts.T).numpy() - of_noise * float(level.pow(-2).sum())
         depth = float(minimize_scalar(energy, bounds=(0, _DEEPEST), args=(gram,)).x)

@@ -28,6 +28,7 @@ _BAND = 10  # The planes of k-space that are registered.
 _NARROWEST = 2  # A band of no more planes cannot bear out a pose.
 _SHARP = 1.1  # The least ratio of `Unmixing.sharpness`.
 _ITERATIONS = (6, 18)  # Of least squares, after the first move and after the second.
+_NOISY_TURNS, _NOISY_ITERATIONS, _NOISE_GAIN = 5, 3, 1.5  # The second, in turns with the refiner.
 _FINAL_MM = 2.0  # The voxel size at which poses are last refined.
 _FINEST_NATIVE_MM = 1.5  # On finer scans, wrong poses can pass the checks and do harm.
 _PLAIN_STEP = 0.4  # A fall in log power that shows a move even if it cannot be solved.
@@ -39,6 +40,7 @@ def repair(volume: Tensor, case: Case) -> Repair | None:
     refiner = case.networks.refiner
     if case.native and min(case.spacing) < _FINEST_NATIVE_MM:
         return None
+    volume, noise = case.undenoised or (volume, 0.0)
     step, first, axis = _first_edge(volume, case.spacing)
     if step < _STEP or anisotropy.thickness(volume, axis):  # Thick slices leave steps too.
         return None
@@ -53,10 +55,15 @@ def repair(volume: Tensor, case: Case) -> Repair | None:
             break
         trial = [*moves, Move(edge, pose)]
         if stop > edge + _NARROWEST:
-            if not (refined := _refined(data, head, spacing, trial, stop)):
+            if not (refined := _refined(data, head, spacing, trial, stop, noise)):
                 break
             trial = refined
-            head = Unmixing(data, head, spacing, trial, stop).solve(_ITERATIONS[len(moves)])
+            if moves and noise:  # Run to the end, least squares would multiply the noise.
+                for _ in range(_NOISY_TURNS):
+                    head = Unmixing(data, head, spacing, trial, stop).solve(_NOISY_ITERATIONS)
+                    head = case.denoised(head, _NOISE_GAIN * noise).clamp_(min=0)
+            else:
+                head = Unmixing(data, head, spacing, trial, stop).solve(_ITERATIONS[len(moves)])
             head = head if moves else _extended(head, stop, spacing, refiner)
         moves = trial
         target = data - resample(head, pose_map(data.shape, spacing, moves[0].pose), 0.0) / 2
@@ -84,15 +91,16 @@ def evident_axis(volume: Tensor, spacing: Spacing) -> int | None:
 
 
 def _refined(
-    data: Tensor, head: Tensor, spacing: Spacing, moves: list[Move], stop: int
+    data: Tensor, head: Tensor, spacing: Spacing, moves: list[Move], stop: int, noise: float
 ) -> list[Move] | None:
     """Better poses, found on coarser planes; or None if the last is not borne out."""
     plane_mm = 0.7 * plane_size(data.shape[2] * spacing[2], moves[-1].edge)
-    small, sizes = coarsened([data, head], spacing, plane_mm)
+    sample = noise * torch.randn(data.shape, generator=torch.Generator().manual_seed(0))
+    small, sizes = coarsened([data, head, sample], spacing, plane_mm)
     unmixing = Unmixing(small[0], small[1], sizes, moves, stop)
     unmixing.choose_wave()
     moves = unmixing.refine_poses(5 * len(moves))
-    if unmixing.sharpness() < _SHARP:
+    if unmixing.sharpness(small[2]) < _SHARP:
         return None
     if len(moves) == 1:
         return moves

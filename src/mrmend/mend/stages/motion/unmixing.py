@@ -10,6 +10,7 @@ Any poses allow some solution. But the air is empty, so wrong poses need a large
 """
 
 import copy
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ from mrmend.mend.stages.motion.registration import NUDGE, SHIFT_MM, pose_map
 
 _ROUND_ITERATIONS, _PROBE_ITERATIONS = 8, 6  # Of least squares, for a step and for a trial.
 _SETTLED, _PROBE = 0.03, 0.6  # In degrees or mm: a step that ends it; a trial's offset.
+_LEAST_SIGNAL = 0.25  # The share of a squared misfit that is never put down to noise.
 
 
 class Move(NamedTuple):
@@ -67,13 +69,19 @@ class Unmixing:
         """The head `[x, y, z]` that fits the data best, with the poses held still."""
         return self._fit(iterations)[0]
 
-    def sharpness(self) -> float:
+    def sharpness(self, noise: Tensor) -> float:
         """The misfit with the last pose a little off, over that with it as found.
 
-        A true pose is a sharp minimum. Around a false one, the ratio is near 1.
+        A true pose is a sharp minimum. Around a false one, the ratio is near 1. `noise` is a sample
+        of the data's, whose misfit is taken out of both.
         """
-        pose = self.moves[-1].pose
-        return self._misfit(pose + _PROBE) / (self._misfit(pose) + 1e-20)
+        pose, alone = self.moves[-1].pose, copy.copy(self)
+        alone.head, alone.data = 0 * noise, torch.fft.rfft(noise)[..., : self.data.shape[2]]
+        floor = alone._misfit(pose) ** 2 if noise.any() else 0.0
+        off, found = (self._misfit(each) ** 2 for each in (pose + _PROBE, pose))
+        return math.sqrt(
+            max(0, 1 + (off - found) / max(found - floor, _LEAST_SIGNAL * found, 1e-20))
+        )
 
     def choose_wave(self) -> None:
         """A narrow band also matches when shifted by whole waves. Take the shift that fits best."""
