@@ -1,10 +1,19 @@
-# Does G2L beat shifted windows? In these four layers, a patch sees at most 160 mm along an axis
-# through shifted windows, which is less than a head.
+# Does G2L beat shifted windows? In two layers, a patch sees a cube of 128 mm through shifted
+# windows, which is less than a head, and everything through G2L.
 #   snakemake --configfile benchmarks/claim.yaml --config data=FOLDER
-resolutions: [128]
+resolutions: [64]
 steps: 10000
 repeats: 3
-models: [g2l, swin, unet_skip]
+models: [g2l, swin, unet_muon]
 training: {validations: 4}
 networks:
-  unet_skip: {base: unet, label: U-Net with skip, input_skip: true}
+  g2l: {layers: 2}
+  swin: {layers: 2}
+  # The best of skips.yaml. Narrowed, it still has more parameters and time than the transformers.
+  unet_muon:
+    base: unet
+    label: U-Net
+    width: 12
+    input_skip: true
+    learning_rate: 1.0e-3
+    objective: {optimiser: muon}

@@ -45,7 +45,7 @@ def table(work: Callable[..., Iterable[dict]], cases: Iterable[tuple], given) ->
 
 def _start(folder: Path | None) -> None:
     reuse_freed_memory()
-    weights.SHIPPED = folder or weights.SHIPPED
+    weights.SHIPPED_WEIGHTS = folder or weights.SHIPPED_WEIGHTS
 
 
 def _listed(work: Callable[..., Iterable[dict]], case: tuple) -> list[dict]:

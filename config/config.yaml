@@ -8,6 +8,7 @@ resolutions: [128]    # S: voxels along each side of the 256 mm cube
 steps: 5000           # optimiser steps a model
 minutes: null         # a wall-clock budget a model, which overrides `steps`
 draws: 4              # Bernoulli corruptions of each test scan
+single_artifacts: true  # also test each scan under each artifact alone: eight more volumes a scan
 repeats: 1            # trainings of each model, on the same split
 seed: 0               # for weights and artifacts; the split does not depend on it
 bet_engine: builtin   # or fsl

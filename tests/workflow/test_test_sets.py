@@ -104,6 +104,7 @@ def test_a_real_pair_is_registered_so_that_only_its_noise_is_left(study):
     metrics = table(study, "test_sets/moved/metrics").set_index("model")
     white_matter = np.percentile(phantom(20, voxel_mm=4)[0].voxels[phantom(20, voxel_mm=4)[1]], 99)
     assert metrics.psnr["uncorrected"] == pytest.approx(20 * np.log10(white_matter / NOISE), abs=1)
+    assert metrics.psnr_head["uncorrected"] == pytest.approx(metrics.psnr["uncorrected"], abs=3)
     gains = table(study, "tables/transfer").set_index(["test_set", "model"]).gain["moved"]
     assert gains["mine"] == pytest.approx(metrics.psnr["mine"] - metrics.psnr["uncorrected"])
     assert "plain smoothing" in gains
@@ -132,3 +133,28 @@ def test_an_edit_rescores_that_method_alone_and_a_new_set_trains_nothing(study, 
     assert (jobs["reconstruct"], jobs["train"]) == (3 + 3, 0)
     redone = re.findall(r"wildcards: within=((?!test_sets/new).*), model=(\w+)", output)
     assert {model for _, model in redone} == {"mine"}
+
+
+def test_methods_alone_score_t2s_and_a_head_that_shipped_has_seen_is_marked(
+    study, snakemake, tmp_path
+):
+    """No model trains, and `keep: figures` leaves what Figure 6 needs."""
+    for seed, name in enumerate(("IXI012", "IXI013", "IXI014")):
+        for suffix, other in (("T1w", 0), ("T2w", 10)):
+            head = phantom(seed + other, voxel_mm=8)[0]
+            write_volume(tmp_path / f"scans/sub-{name}_{suffix}.nii.gz", head)
+    weights = next(study[0].glob("work/*/models/unet_skip-*/*/weights.safetensors"))
+    own = {"copy": {"command": "cp {input} {output}"}, "earlier": {"weights": str(weights)}}
+    settings = {"data": "scans", "resolutions": [32], "contrast": "T2w", "keep": "figures"}
+    settings |= {"models": ["shipped", *own], "methods": own, "single_artifacts": False, "draws": 3}
+    (tmp_path / "study.yaml").write_text(yaml.safe_dump(settings))
+    targets = ["results/tables/psnr.html", "results/figure6.pdf"]
+    _, jobs = snakemake(tmp_path, *targets, "--configfile", "study.yaml")
+    assert (jobs["train"], jobs["prune"]) == (0, 3)
+    rows = read_table(tmp_path / "results/measures.tsv").set_index("model")
+    assert rows.scan.str.endswith("T2w").all()
+    assert (rows.psnr_gain["copy"] == 0).all()
+    assert (rows.psnr_gain["earlier"] != 0).any()
+    assert set(rows.index[rows.seen]) == {"shipped"}
+    assert "have seen" in (tmp_path / "results/tables/psnr.html").read_text()
+    assert not (tmp_path / "results/single_artifacts.tsv").exists()

@@ -16,6 +16,7 @@ rule corrupt_test_set:
         **FOR_A_SHARD,
     params:
         draws=lambda wildcards: set_of(wildcards).draws,
+        single_artifacts=lambda wildcards: set_of(wildcards).single_artifacts,
         seed=settings["seed"],
         settings=lambda wildcards: set_of(wildcards).artifacts,
         store=lambda wildcards: study.corrupted_store(int(wildcards.size), set_of(wildcards)),

@@ -9,7 +9,7 @@ def views_of(test_set):
     on, results, real = test_set.name, test_set.results, bool(test_set.pairs)
     runs, shown = study.runs(), study.runs(LARGEST, first_repeat=True, on=on)
     scores = {"metrics": f"{results}/metrics.tsv", "measures": f"{results}/measures.tsv"}
-    single = {} if real else {"single": f"{results}/single_artifacts.tsv"}
+    single = {"single": f"{results}/single_artifacts.tsv"} if test_set.single_artifacts else {}
     floor, table = f"{results}/bet_floor.tsv", partial(table_files, on=on)
     shards = {"scores": of_runs("score", runs, on=on)}
     pruned = [study.manifest("prune", *run, on=on) for run in runs if study.prunes]
@@ -70,6 +70,7 @@ def views_of(test_set):
             {"test_sets": of_runs("corrupt", runs, models=False, on=on)},
             table=reported("draws.tsv", "draws", "Data", "Test draws", on),
         )
+    if single:
         views["tabulate_gains"] = view(
             "evaluation.by_artifact:write_gains",
             described(runs, on) | single,
@@ -107,13 +108,6 @@ VIEWS |= {
         reasons=reported("tables/skipped.tsv", "skipped", "Data", "Skipped inputs"),
         table=table_files("cohort", "Data", "Cohort"),
     ),
-    "draw_gallery": figure(
-        "gallery",
-        "Data",
-        "Artifacts",
-        [],
-        test_sets=study.manifests("corrupt", UNCORRECTED, LARGEST),
-    ),
     "draw_contact_sheet": figure("contact_sheet", "Data", "Contact sheet", [], conformed=SMALLEST),
     "draw_windows": view(
         "figures.windows:draw_windows",
@@ -122,6 +116,14 @@ VIEWS |= {
         figure4=figure_files("figure4", "Method", "Figure 4"),
     ),
 }
+if settings["single_artifacts"]:
+    VIEWS["draw_gallery"] = figure(
+        "gallery",
+        "Data",
+        "Artifacts",
+        [],
+        test_sets=study.manifests("corrupt", UNCORRECTED, LARGEST),
+    )
 if TRAININGS:
     VIEWS["tabulate_training"] = view(
         "evaluation.costs:write_costs",

@@ -13,6 +13,7 @@ properties:
   steps: &count {type: integer, minimum: 1}
   minutes: {type: [number, "null"], exclusiveMinimum: 0}
   draws: *count
+  single_artifacts: {type: boolean}
   repeats: *count
   seed: {type: integer}
   bet_engine: {type: string, enum: [builtin, fsl]}
@@ -238,6 +239,7 @@ properties:
         strength: {type: number, exclusiveMinimum: 0, maximum: 3}
         artifacts: *artifacts
         draws: *count
+        single_artifacts: {type: boolean}
         contrast: *contrast
         include: *texts
         exclude: *texts

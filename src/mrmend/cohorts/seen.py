@@ -2,11 +2,11 @@
 
 import re
 from functools import cache
-from pathlib import Path
 
+from mrmend.core.config import SHIPPED_WEIGHTS
 from mrmend.core.files import Record, read_json
 
-LIST = Path(__file__).parents[1] / "weights" / "seen.json"
+LIST = SHIPPED_WEIGHTS / "seen.json"
 
 
 def marks_of(name: str, checksum: str) -> set[str]:

@@ -1,4 +1,4 @@
-"""Where the workflow lies, and its files of settings."""
+"""Where the workflow and the shipped weights lie, and the files of settings."""
 
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from mrmend.core.files import Record
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the workflow inside the package; a checkout has it beside `src`.
 PIPELINE = _PACKAGE / "pipeline" if (_PACKAGE / "pipeline").is_dir() else _PACKAGE.parents[1]
+SHIPPED_WEIGHTS = _PACKAGE / "weights"
 
 
 def read_config(path: Path) -> Record:

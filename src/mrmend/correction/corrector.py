@@ -21,7 +21,7 @@ from mrmend.networks.registry import PRETRAINED
 from mrmend.quality.exam import Exam
 from mrmend.runtime.devices import choose_device
 from mrmend.scans.volume import Volume
-from mrmend.training.weights import load_network, read_tensors, shipped_file
+from mrmend.training.weights import load_model, shipped_file
 
 # A Mend of the workflow has seen one scanner, so its other stages can harm a good scan.
 _SAFE_STAGES = ("spike", "ghosting", "noise")
@@ -53,10 +53,8 @@ class Corrector:
             self.identity = {"file": "shipped", "network": "mend"}
             self.identity["sha256"] = hashlib.sha256(hashes).hexdigest()
             return
-        self._own, self._about = load_network(model), read_tensors(model, "weights")[1]
+        self._own, self._about = load_model(model)
         name = self._about["architecture"]["network"]
-        if name in PRETRAINED:
-            raise MrmendError(f"'{model}' holds one of mrmend's own parts, and no whole model.")
         if self.forced:
             raise MrmendError("--force works with mrmend's own repairs, and not with --model.")
         if isinstance(self._own, Mend):

@@ -20,13 +20,12 @@ from mrmend.core.geometry import CUBE_MM, apply_along, band_limited, interpolati
 from mrmend.core.head import head_mask
 from mrmend.core.plugins import check_result, load_function
 from mrmend.networks.convolution import place
-from mrmend.networks.registry import PRETRAINED
 from mrmend.runtime import devices
 from mrmend.scans.conform import conform_with_scale
 from mrmend.scans.io import read_volume, write_volume
 from mrmend.scans.volume import Volume
 from mrmend.training.reconstruct import predict
-from mrmend.training.weights import load_network, read_tensors
+from mrmend.training.weights import load_model
 
 logger = logging.getLogger(__name__)
 
@@ -50,10 +49,7 @@ def load(entry: Record) -> Method:
 
 def _network(weights: str, own_class: str | None) -> Method:
     """On another grid than its own, only the network's correction is brought back."""
-    about, device = read_tensors(weights, "weights")[1], devices.best_device()
-    if about["architecture"]["network"] in PRETRAINED:
-        raise MrmendError(f"'{weights}' holds one of mrmend's own parts, and no whole model.")
-    network = load_network(weights, own_class)
+    (network, about), device = load_model(weights, own_class), devices.best_device()
     place(network, device)
 
     def apply(volume: Volume, native: bool) -> np.ndarray:

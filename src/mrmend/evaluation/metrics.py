@@ -21,7 +21,7 @@ MEASURES = (
 def write_metrics(
     scores: Iterable[StrPath], bernoulli: StrPath, floor: StrPath, single: StrPath | None = None
 ) -> None:
-    """Real pairs have no `single` artifacts."""
+    """Not every test set has `single` artifacts."""
     rows = _with_gains(scores)
     write_tsv(bernoulli, METRICS, (row for row in rows if not row["alone"]))
     if single:

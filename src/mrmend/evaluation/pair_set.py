@@ -24,8 +24,8 @@ logger = logging.getLogger(__name__)
 
 _REVISION = 1
 _FILES = {"volume": ".nii", "clean": "_still.nii", "head": "_head.nii.gz", "brain": "_brain.nii.gz"}
-# Set by hand. Four pairs of MR-ART pass it; two different people have not been tried.
-_LEAST_CORRELATION = 0.6
+# Four pairs of MR-ART reach 0.98, and four of different people in IXI 0.60 to 0.65.
+_LEAST_CORRELATION = 0.75
 
 
 def register_shard(

@@ -14,15 +14,7 @@ from mrmend.scans.volume import Volume
 _SHADING_MM = 15.0  # The σ of the ratio that is divided out.
 _EROSION_MM = 3.0  # Two scans' brain masks differ by about as much.
 _BRIGHT = 99.9  # The percentile of the still brain that is the range of PSNR.
-_SMOOTHING_MM = (
-    0.35,
-    0.4,
-    0.45,
-    0.5,
-    0.55,
-    0.6,
-    0.7,
-)  # The σ that plain smoothing may choose from.
+_SMOOTHING_MM = (0.35, 0.4, 0.45, 0.5, 0.55, 0.6, 0.7)  # The σ that plain smoothing may choose.
 _REACH = 6  # Of that smoothing, in voxels.
 # Each level of the registration: its voxel size, its smoothing in mm, and its samples.
 _LEVELS = ((4, 3, 2**17), (2, 1.5, 210_000), (1, 0, 500_000))
@@ -78,9 +70,13 @@ class Twin:
         error[box] = (voxels[box] * still / np.maximum(own, 1e-20) - self.still[box]) * brain
         return error / self.range
 
+    def mse(self, voxels: np.ndarray) -> float:
+        """Inside the eroded brain."""
+        return float(np.square(self.error(voxels)[self.brain]).mean())
+
     def psnr(self, voxels: np.ndarray) -> float:
-        """In dB, inside the eroded brain."""
-        return -10 * math.log10(np.square(self.error(voxels)[self.brain]).mean() + 1e-12)
+        """In dB, with no cap."""
+        return -10 * math.log10(self.mse(voxels) + 1e-12)
 
     def psnr_smoothed(self, voxels: np.ndarray) -> float:
         """After the Gaussian that does best, which earns a little for nothing."""

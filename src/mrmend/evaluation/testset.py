@@ -23,16 +23,18 @@ def corrupt_shard(
     conformed: StrPath,
     resolution: int,
     draws: int,
+    single_artifacts: bool,
     seed: int,
     settings: Settings,
     store: StrPath,
     manifest: StrPath,
 ) -> None:
-    """For each test scan, make `draws` Bernoulli draws, and one with each artifact `alone`."""
+    """For each test scan, make `draws` Bernoulli draws, and perhaps each artifact `alone`."""
     records = []
     for scan in filter(is_tested, read_json(conformed)):
         wanted: list[tuple[int | str, list[str] | None]] = [(draw, None) for draw in range(draws)]
-        for draw, only in [*wanted, *((name, [name]) for name in names_of(settings))]:
+        wanted += [(name, [name]) for name in names_of(settings) if single_artifacts]
+        for draw, only in wanted:
             draw_seed = derive_seed("test", seed, scan["scan"], draw)
             path = Path(store, f"{Path(scan['clean']).stem}_{draw}.nii")
             if choose(draw_seed, settings, only):

@@ -18,7 +18,7 @@ from mrmend.study import methods
 from mrmend.study.cohort import Cohort, shards_for, work_folder
 from mrmend.study.kspace import KspaceLayout
 from mrmend.study.models import Model, models_of
-from mrmend.study.sources import with_source
+from mrmend.study.sources import with_sources
 from mrmend.study.stages import REVISIONS, STAGES, Run
 from mrmend.study.test_sets import TestSet, describe, test_sets_of
 
@@ -34,10 +34,7 @@ class Study:
     def __init__(
         self, settings: Record, work: str | None = None, listings: dict[str, str] | None = None
     ) -> None:
-        artifacts = settings["artifacts"].items()
-        settings = settings | {
-            "artifacts": {k: with_source(v) if isinstance(v, dict) else v for k, v in artifacts}
-        }
+        settings = settings | {"artifacts": with_sources(settings["artifacts"])}
         self.settings: Record = settings
         self.methods = methods.methods_of(settings)
         self.models: dict[str, Model] = models_of(
@@ -60,7 +57,7 @@ class Study:
         self.shards = shards_for(cohort.scans, 1) if self.folds > 1 else shards_for(cohort.scans)
         self.listing = (listings or {}).get("") or digest(cohort.listing, self.folds)
         self.jobs = f"{self.work}/jobs-{self.listing}"
-        drawn = (settings["artifacts"], settings["draws"])
+        drawn = (settings["artifacts"], settings["draws"], settings["single_artifacts"])
         own = TestSet("", self.name, self.work, self.shards, *drawn, self.listing)
         self.test_sets = test_sets_of(settings, own, listings or {})
         self.kspace = KspaceLayout(settings, self.work, self.jobs, self.name)
@@ -211,4 +208,4 @@ def _measures_of(settings: Record) -> dict[str, Record]:
         if name in (*METRICS, *MEASURES, "alone", "dice_floor") or not name.isidentifier():
             raise MrmendError(f"'{name}' cannot name a measure of your own. Choose another word.")
     entries = settings["measures"].items()
-    return {name: with_source({"function": entry["function"]}) for name, entry in entries}
+    return with_sources({name: {"function": entry["function"]} for name, entry in entries})

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from mrmend import __version__
 from mrmend.core.cache import sha256
+from mrmend.core.config import SHIPPED_WEIGHTS
 from mrmend.core.errors import MrmendError
 from mrmend.core.files import Record
 from mrmend.core.hashing import digest
@@ -19,7 +20,6 @@ from mrmend.study.sources import function_digest, source_digest
 BUILT_IN = {"n4": ("N4", 1), "nlm": ("Non-local means", 1), SHIPPED: ("mrmend correct", 1)}
 _KINDS = ("command", "function", "weights")
 _PLACES = ("{input}", "{output}")
-_WEIGHTS = Path(__file__).parents[1] / "weights"
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def methods_of(settings: Record) -> dict[str, Method]:
     for name in (name for name in settings["models"] if name not in settings["networks"]):
         if name in BUILT_IN:
             label, revision = BUILT_IN[name]
-            files = sorted(_WEIGHTS.glob("*.safetensors")) * (name == SHIPPED)
+            files = sorted(SHIPPED_WEIGHTS.glob("*.safetensors")) * (name == SHIPPED)
             key = digest(revision, [(__version__, sha256(file)) for file in files])
             methods[name] = Method(label, {"built_in": name}, key)
         elif name in settings["methods"]:

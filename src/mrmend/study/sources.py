@@ -37,9 +37,13 @@ def function_digest(path: str) -> str:
     return digest({module: _plain(tree) for module, tree in trees.items()})
 
 
-def with_source(entry: Record) -> Record:
-    """An entry of the config, with the hash of its `function` if it has one."""
-    return entry | {"source": function_digest(entry["function"])} if "function" in entry else entry
+def with_sources(entries: Record) -> Record:
+    """A section of the config, in which each entry that has a `function` gains its hash."""
+    return entries | {
+        name: entry | {"source": function_digest(entry["function"])}
+        for name, entry in entries.items()
+        if isinstance(entry, dict) and "function" in entry
+    }
 
 
 def released_digest(class_path: str) -> str:

@@ -72,7 +72,7 @@ STAGES = {
         Stage(
             "corrupt",
             ("conform",),
-            lambda study, run, on: (study.corrupt_key(run.size, on), on.draws),
+            lambda study, run, on: (study.corrupt_key(run.size, on), on.draws, on.single_artifacts),
             per_model=False,
         ),
         Stage(

@@ -16,7 +16,7 @@ from mrmend.evaluation import REAL
 from mrmend.scans.listing import list_files
 from mrmend.study.cohort import SELECTION_KEYS, Cohort, shards_for
 from mrmend.study.settings import MRART, merge
-from mrmend.study.sources import with_source
+from mrmend.study.sources import with_sources
 
 _MRART_PAIRS = 288
 _STYLES = {
@@ -41,6 +41,7 @@ class TestSet:
     shards: int
     artifacts: Record
     draws: int
+    single_artifacts: bool
     listing: str = ""
     cohort: Cohort | None = None
     pairs: str | None = None
@@ -85,7 +86,8 @@ def test_sets_of(settings: Record, own: TestSet, listings: dict[str, str]) -> di
         if not re.fullmatch(r"[A-Za-z0-9][\w-]*", name, re.ASCII):
             raise MrmendError(f"'{name}' cannot name a test set. Use letters, digits, _ and -.")
         try:
-            fields = (_of_pairs if "pairs" in entry else _of_draws)(entry, settings, own, name)
+            real = "pairs" in entry
+            fields = _of_pairs(entry, settings) if real else _of_draws(entry, settings, own, name)
         except MrmendError as error:
             raise MrmendError(f"`test_sets.{name}`: {error}") from None
         fields["listing"] = listings.get(name) or digest(fields["listing"])
@@ -94,8 +96,7 @@ def test_sets_of(settings: Record, own: TestSet, listings: dict[str, str]) -> di
 
 
 def _of_draws(entry: Record, settings: Record, own: TestSet, name: str) -> Record:
-    artifacts = merge(own.artifacts, entry.get("artifacts") or {})
-    artifacts = {k: with_source(v) if isinstance(v, dict) else v for k, v in artifacts.items()}
+    artifacts = with_sources(merge(own.artifacts, entry.get("artifacts") or {}))
     for key, usual in (("style", "torchio"), ("strength", 1)):
         if (value := entry.get(key, artifacts.pop(key, usual))) != usual:
             artifacts[key] = value
@@ -105,7 +106,8 @@ def _of_draws(entry: Record, settings: Record, own: TestSet, name: str) -> Recor
             raise MrmendError(
                 f"the scanner style has its own ranges for {artifact}. Use `strength`."
             )
-    fields = {"artifacts": artifacts, "draws": entry.get("draws", own.draws)}
+    fields = {key: entry.get(key, settings[key]) for key in ("draws", "single_artifacts")}
+    fields["artifacts"] = artifacts
     if "data" not in entry:
         for key in entry.keys() & SELECTION_KEYS:
             raise MrmendError(f"`{key}` needs `data`.")
@@ -118,7 +120,7 @@ def _of_draws(entry: Record, settings: Record, own: TestSet, name: str) -> Recor
     return fields | {"listing": (cohort.listing, cohort.work)}
 
 
-def _of_pairs(entry: Record, settings: Record, own: TestSet, name: str) -> Record:
+def _of_pairs(entry: Record, settings: Record) -> Record:
     for key in entry.keys() - {"pairs"}:
         raise MrmendError(f"real pairs are scored as they are, and take no `{key}`.")
     fields: Record
@@ -136,5 +138,5 @@ def _of_pairs(entry: Record, settings: Record, own: TestSet, name: str) -> Recor
         files = [File.at(table), *(file for path in paths for file in list_files(Path(path)))]
         fields = {"source": table.name, "pairs": str(table), "listing": stamps_of(files)}
         count, downloaded = len(pairs), []
-    sizes = {"shards": shards_for(count, 1), "artifacts": {}, "draws": 1}
+    sizes = {"shards": shards_for(count, 1), "artifacts": {}, "draws": 1, "single_artifacts": False}
     return fields | sizes | {"downloaded": tuple(downloaded)}

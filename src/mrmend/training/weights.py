@@ -14,14 +14,14 @@ from safetensors.torch import save
 from torch import Tensor, nn
 
 from mrmend import __version__
+from mrmend.core.config import SHIPPED_WEIGHTS
 from mrmend.core.errors import MrmendError
 from mrmend.core.files import Record, StrPath, atomic
 from mrmend.core.geometry import CUBE_MM
-from mrmend.networks.registry import BUILT_IN, build
+from mrmend.networks.registry import BUILT_IN, PRETRAINED, build
 from mrmend.training.recipe import Recipe
 
 FORMAT_VERSION = 2
-SHIPPED = Path(__file__).parents[1] / "weights"
 # The parts that format 1 had under other names, for each network.
 _DISCRIMINATORS = {r"_judge\.judges\.": "_discriminator.scales.", r"/spoiler\.": "/corrupter."}
 _RENAMED = {
@@ -87,7 +87,20 @@ def load_network(path: StrPath, own_class: str | None = None) -> nn.Module:
     A file cannot make us import anything: a class from outside the registry is built only if the
     caller names it as `own_class`.
     """
+    return _rebuilt(path, *read_tensors(path, "weights"), own_class)
+
+
+def load_model(path: StrPath, own_class: str | None = None) -> tuple[nn.Module, Record]:
+    """As `load_network`, for one that repairs a whole volume; and the file's metadata."""
     state, about = read_tensors(path, "weights")
+    if about["architecture"]["network"] in PRETRAINED:
+        raise MrmendError(f"'{path}' holds one of mrmend's own parts, and no whole model.")
+    return _rebuilt(path, state, about, own_class), about
+
+
+def _rebuilt(
+    path: StrPath, state: Mapping[str, Tensor], about: Record, own_class: str | None
+) -> nn.Module:
     name, arguments = about["architecture"]["network"], about["architecture"]["arguments"]
     if name not in BUILT_IN and name != own_class:
         raise MrmendError(f"'{path}' needs the class '{name}', which is not part of mrmend.")
@@ -101,7 +114,7 @@ def load_network(path: StrPath, own_class: str | None = None) -> nn.Module:
 
 def shipped_file(network: str) -> Path:
     """The weights of this network that come with mrmend."""
-    return SHIPPED / f"{network}.safetensors"
+    return SHIPPED_WEIGHTS / f"{network}.safetensors"
 
 
 @cache
