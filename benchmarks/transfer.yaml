@@ -2,7 +2,7 @@
 # T1 scans of other scanners in heads/ and real pairs in pairs.tsv:
 #   snakemake results/weights/mend-64-0.safetensors --config data=FOLDER resolutions=64 models=mend steps=1
 #   cp results/weights/mend-64-0.safetensors untrained.safetensors
-#   the same again, with steps=1500 and trained.safetensors
+#   the same again, with steps=400 and trained.safetensors
 #   snakemake --configfile benchmarks/claim.yaml benchmarks/transfer.yaml --config data=FOLDER
 models: [g2l, swin, unet_muon, trained, untrained, shipped, nlm, n4]
 single_artifacts: false

@@ -34,4 +34,5 @@ dependencies:
       - snakemake==9.27.2
       - tensorboard==2.22.0
       - torchio==1.2.1
+      - twixtools==0.24
       - typer==0.37.1

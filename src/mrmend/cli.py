@@ -278,11 +278,14 @@ def strip(
 def kspace(
     source: Annotated[
         Path,
-        Argument(metavar="INPUT", help="Cartesian k-space: fastMRI, ISMRMRD, .cfl, .npy or .mat."),
+        Argument(metavar="INPUT", help="Cartesian ISMRMRD, fastMRI, .dat, .cfl, .npy or .mat."),
     ],
     output: Output,
     method: Annotated[
-        str, Option(metavar="NAME", help="sparse, gvtrans, cnn, self-attention, cs or zero-filled.")
+        str,
+        Option(
+            metavar="NAME", help="sparse, gvtrans, cnn, self-attention, cs, sense or zero-filled."
+        ),
     ] = "sparse",
     recipe: Annotated[
         str,
@@ -293,16 +296,27 @@ def kspace(
     steps: Annotated[int, Option(min=1, help="Of the plain recipe; guided takes fewer.")] = 1000,
     width: Annotated[float, Option(min=0.001, max=1, help="Of the full generator.")] = 0.125,
     seed: Annotated[int, Option(min=0, help="The same seed gives the same result.")] = 0,
+    weight: Annotated[
+        float | None, Option(help="Of the regularisation. By default, held-out samples choose it.")
+    ] = None,
+    maps: Annotated[
+        Path | None, Option(metavar="FILE", help="Your own coil maps, as a .npy file.")
+    ] = None,
+    save_complex: Annotated[
+        bool, Option("--save-complex", help="Also write the complex image.")
+    ] = False,
+    save_maps: Annotated[bool, Option("--save-maps", help="Also write the coil maps.")] = False,
 ) -> None:
     """Reconstruct an image from undersampled k-space.
 
     The result is a magnitude image. No method needs training data.
     """
     with reporting():
-        from mrmend.commands.kspace import reconstruct_file
+        from mrmend.commands.kspace import Request, reconstruct_file
         from mrmend.kspace.problem import Options
 
-        reconstruct_file(source, output, method, Options(recipe, steps, width, seed=seed))
+        options = Options(recipe, steps, width, seed=seed, weight=weight)
+        reconstruct_file(source, output, Request(method, options, maps, save_complex, save_maps))
 
 
 def spread_lists(arguments: list[str]) -> list[str]:

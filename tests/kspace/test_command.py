@@ -10,7 +10,7 @@ from skimage.metrics import peak_signal_noise_ratio
 
 from mrmend.commands import kspace as command
 from mrmend.kspace import masks, simulation
-from mrmend.kspace.methods import reconstruct
+from mrmend.kspace.methods import reconstruct, solve
 from mrmend.kspace.problem import Options
 
 QUICK = ("--steps", 40, "--width", 0.01)
@@ -79,6 +79,7 @@ def test_every_format_gives_the_same_image(mrmend, tmp_path, kspace, name):
 @pytest.mark.parametrize(
     ("method", "recipe", "steps", "gain"),
     [
+        ("sense", "plain", 1, 1),
         ("cs", "plain", 1, 1),
         ("sparse", "plain", 1, 3),
         ("gvtrans", "guided", 40, 3),
@@ -120,9 +121,9 @@ def test_an_interrupted_volume_resumes(mrmend, tmp_path, kspace, monkeypatch):
         calls.append(given)
         if len(calls) == 2:
             raise OSError("No space left on device")
-        return reconstruct(*given)
+        return solve(*given)
 
-    monkeypatch.setattr(command, "reconstruct", fail_on_the_second)
+    monkeypatch.setattr(command, "solve", fail_on_the_second)
     assert mrmend(*arguments, tmp_path / "resumed.nii")[0] == 1
     assert not (tmp_path / "resumed.nii").exists()
     assert "1 of 2 slices are done" in mrmend(*arguments, tmp_path / "resumed.nii")[1]

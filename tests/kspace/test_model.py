@@ -53,7 +53,7 @@ def test_estimated_maps_are_the_true_ones_but_for_a_phase(head):
 
 def test_a_held_out_sample_takes_its_mirror_along():
     kspace = np.ones((1, 1, 40, 33), np.complex64)
-    kept, held = pose(kspace, np.ones((1, 40, 33), bool), real=True).split(0)
+    kept, held = pose(kspace, np.ones_like(kspace), real=True).split(0)
     assert torch.equal(kept.sense.mask, ~held.sense.mask)
     assert 0.02 < held.sense.mask.float().mean() < 0.1
     assert operator.ifft(held.data).imag.abs().max() < 1e-5

@@ -139,7 +139,7 @@ properties:
         uniqueItems: true
         items:
           type: string
-          pattern: '^(zero-filled|cs|sparse|(cnn|self-attention|gvtrans)(\+(guided|sibling))?)$'
+          pattern: '^(zero-filled|sense|cs|sparse|(cnn|self-attention|gvtrans)(\+(guided|sibling))?)$'
       steps: *count
       width: {type: number, exclusiveMinimum: 0, maximum: 1}
       ixi_t2_url: {type: string, pattern: "^https?://"}

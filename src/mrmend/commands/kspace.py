@@ -2,46 +2,85 @@
 
 import logging
 import shutil
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import torch
 
 from mrmend import __version__
-from mrmend.core.files import atomic
-from mrmend.core.geometry import centred_affine
+from mrmend.core.errors import MrmendError
+from mrmend.core.files import Record, atomic, write_json
 from mrmend.core.hashing import array_digest, digest
-from mrmend.kspace import masks
-from mrmend.kspace.formats import read_kspace
-from mrmend.kspace.methods import check, reconstruct
+from mrmend.kspace.formats import read_kspace, read_maps
+from mrmend.kspace.methods import check, solve
 from mrmend.kspace.problem import Options
+from mrmend.kspace.raw import Raw
 from mrmend.runtime.memory import reuse_freed_memory
 from mrmend.runtime.progress_bar import progress_bar
+from mrmend.scans.formats import stem
 from mrmend.scans.io import check_output, write_volume
-from mrmend.scans.volume import Volume
 
 logger = logging.getLogger(__name__)
 
 _GPU_PIXELS = 2**20  # In one batch: 16 slices of 256×256.
+_SOFTWARE = "mrmend kspace"
+_FITTED = ("gvtrans", "cnn", "self-attention")
+_UNKNOWN = "unknown: the file does not give it, so left and right may be swapped"
 
 
-def reconstruct_file(source: Path, output: Path, method: str, options: Options) -> None:
-    """Finished slices wait in a hidden folder beside the output, so that a rerun goes on."""
-    check(method, options)
+@dataclass(frozen=True)
+class Request:
+    """How to reconstruct, with which coil `maps`, and what to write beside the magnitude."""
+
+    method: str
+    options: Options
+    maps: Path | None = None
+    save_complex: bool = False
+    save_maps: bool = False
+
+    @property
+    def with_phase(self) -> bool:
+        return self.save_complex or self.save_maps
+
+
+def reconstruct_file(source: Path, output: Path, request: Request) -> None:
+    """The file's first image becomes `output`, and each other one gets its labels in its name.
+
+    Finished slices wait in a hidden folder beside the output, so that a rerun goes on.
+    """
+    check(request.method, request.options)
     check_output(output, source)
-    raw = read_kspace(source)
-    count, coils, rows, columns = raw.kspace.shape
-    share = np.mean([(one != 0).any(axis=0).mean() for one in raw.kspace])
-    shape = f"{count} × {rows}×{columns}, {coils} coil{'s' * (coils > 1)}"
-    logger.info("%s: %s, %.0f%% sampled.", source.name, shape, 100 * share)
-    folder = output.with_name(f".{output.name}.slices")
-    files = [folder / f"{_key(one, method, options)}.npy" for one in raw.kspace]
+    name, folder = stem(output.name), output.with_name(f".{output.name}.slices")
+    for given in filter(None, (source, request.maps)):
+        if request.save_maps and given.resolve() == output.with_name(f"{name}_maps.npy").resolve():
+            raise MrmendError(f"The maps would replace '{given}', which is an input.")
+    reuse_freed_memory()
+    for number, raw in enumerate(read_kspace(source)):
+        if request.maps:
+            raw = replace(raw, maps=read_maps(request.maps, raw.kspace.shape))
+        labels = "".join(f"_{key}-{value}" for key, value in raw.labels.items())
+        count, coils, rows, columns = raw.kspace.shape
+        share = float(np.mean([(one != 0).any(axis=0).mean() for one in raw.kspace]))
+        shape = f"{count} × {rows}×{columns}, {coils} coil{'s' * (coils > 1)}"
+        title = source.name + labels.replace("_", ", ")
+        logger.info("%s: %s, %.0f%% sampled.", title, shape, 100 * share)
+        if raw.grid.axes is None and not number:
+            logger.warning("The patient's orientation is %s.", _UNKNOWN)
+        files = _reconstructed(raw, request, folder)
+        base = output.with_name(name + labels * bool(number))
+        facts = {"Source": source.name, "Coils": coils, "SampledFraction": round(share, 4)}
+        _write(raw, files, request, facts, base, output.name.removeprefix(name))
+    shutil.rmtree(folder)
+
+
+def _reconstructed(raw: Raw, request: Request, folder: Path) -> list[Path]:
+    count, _, rows, columns = raw.kspace.shape
+    files = [folder / f"{_key(raw.slices([index]), request)}.npz" for index in range(count)]
     waiting = [index for index, file in enumerate(files) if not file.exists()]
     if len(waiting) < count:
         logger.info("Resuming: %d of %d slices are done.", count - len(waiting), count)
     size = max(1, _GPU_PIXELS // (rows * columns)) if torch.cuda.is_available() else 1
-    reuse_freed_memory()
     with progress_bar("Reconstructing", len(waiting)) as report:
         for start in range(0, len(waiting), size):
             batch = waiting[start : start + size]
@@ -49,19 +88,60 @@ def reconstruct_file(source: Path, output: Path, method: str, options: Options) 
             def report_batch(share: float, done: int = start, count: int = len(batch)) -> None:
                 report(done + share * count)
 
-            images = reconstruct(raw.kspace[batch], method, options, report_batch)
-            for index, image in zip(batch, images, strict=True):
+            how = (request.method, request.options, request.with_phase, report_batch)
+            for index, found in zip(batch, solve(raw.slices(batch), *how), strict=True):
+                maps = found.maps if request.save_maps and found.maps is not None else 0
                 with atomic(files[index]) as partial:
-                    np.save(partial, image)
+                    np.savez(
+                        partial, image=found.image, maps=maps, steps=np.array(found.steps, str)
+                    )
             report_batch(1.0)
-    volume = np.stack([np.load(file) for file in files], axis=2)
-    volume = volume[
-        masks.central(volume.shape, [*(raw.shown or ()), *volume.shape[len(raw.shown or ()) :]])
-    ]
-    write_volume(output, Volume(volume, centred_affine(volume.shape, raw.spacing)))
-    shutil.rmtree(folder)
-    logger.info("Wrote %s, by %s.", output, method)
+    return files
 
 
-def _key(kspace: np.ndarray, method: str, options: Options) -> str:
-    return digest(array_digest(kspace), method, asdict(options), __version__, length=20)
+def _key(raw: Raw, request: Request) -> str:
+    arrays = (raw.kspace, raw.calibration, raw.maps, raw.noise)
+    content = [None if array is None else array_digest(array) for array in arrays]
+    how = (request.method, asdict(request.options), request.save_maps, request.with_phase)
+    return digest(content, how, __version__, length=20)
+
+
+def _stored(file: Path, name: str) -> np.ndarray:
+    with np.load(file) as stored:
+        return np.asarray(stored[name])
+
+
+def _write(
+    raw: Raw, files: list[Path], request: Request, facts: Record, base: Path, extension: str
+) -> None:
+    image = np.stack([_stored(file, "image") for file in files], axis=2)
+    write_volume(f"{base}{extension}", raw.grid.place(np.abs(image)))
+    if request.save_complex:
+        write_volume(f"{base}_complex{extension}", raw.grid.place(image))
+    if request.save_maps:
+        with atomic(f"{base}_maps.npy") as partial:
+            maps = np.lib.format.open_memmap(partial, "w+", np.complex64, raw.kspace.shape)
+            for index, file in enumerate(files):
+                maps[index] = _stored(file, "maps")
+            maps.flush()
+    steps = list(dict.fromkeys(step for file in files for step in _stored(file, "steps").tolist()))
+    _write_sidecar(Path(f"{base}.json"), facts | _description(raw, request, steps))
+    logger.info("Wrote %s%s: %s.", base, extension, "; ".join(steps))
+
+
+def _description(raw: Raw, request: Request, steps: list[str]) -> Record:
+    options = request.options
+    facts: Record = {name.capitalize(): number for name, number in raw.labels.items()}
+    facts |= {"Method": request.method, "Steps": steps, "Seed": options.seed}
+    if request.method in _FITTED:
+        facts |= {"Recipe": options.recipe, "Iterations": options.steps, "Width": options.width}
+    elif request.method != "zero-filled":
+        facts["Weight"] = options.weight or "chosen by held-out samples"
+    return facts | {"Orientation": _UNKNOWN if raw.grid.axes is None else "the patient's"}
+
+
+def _write_sidecar(path: Path, facts: Record) -> None:
+    if path.exists() and _SOFTWARE.encode() not in path.read_bytes():
+        logger.warning("'%s' is not mrmend's, so it stays, and no sidecar is written.", path)
+    else:
+        write_json(path, {"Software": _SOFTWARE, "SoftwareVersion": __version__} | facts)

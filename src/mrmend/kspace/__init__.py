@@ -2,6 +2,7 @@
 
 LABELS = {
     "zero-filled": "Zero-filled",
+    "sense": "SENSE",
     "cs": "Compressed sensing",
     "sparse": "Sparse patches",
     "cnn": "CNN",

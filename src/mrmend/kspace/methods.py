@@ -1,90 +1,140 @@
-"""Every method behind one call: from k-space of any scale to magnitude images on that scale."""
+"""Every method behind one call: from k-space of any scale to images on that scale."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from mrmend.core.errors import unknown_choice
-from mrmend.kspace import LABELS, RECIPES, coils, fitting, masks, operator, sparsity
+from mrmend.core.errors import MrmendError, unknown_choice
+from mrmend.kspace import (
+    LABELS,
+    RECIPES,
+    baselines,
+    combination,
+    fitting,
+    masks,
+    operator,
+    partial_fourier,
+    sparsity,
+)
+from mrmend.kspace.coils import Coils
 from mrmend.kspace.problem import Options, Problem
+from mrmend.kspace.raw import Raw
 
-_CS_WEIGHTS = (3e-4, 1e-3, 3e-3, 1e-2)  # Half a decade apart. Held-out samples choose among them.
-_CS_ITERATIONS = 100  # SigPy's default.
+Progress = Callable[[float], None]
+
+
+@dataclass(frozen=True)
+class Slice:
+    """An `image` `[ky, kx]`, its coils' `maps` if it has any, and the `steps` that made it."""
+
+    image: np.ndarray
+    maps: np.ndarray | None
+    steps: list[str]
 
 
 def reconstruct(
-    kspace: np.ndarray,
-    method: str = "sparse",
-    options: Options | None = None,
-    progress: Callable[[float], None] = lambda done: None,
+    kspace: np.ndarray, method: str = "sparse", options: Options | None = None
 ) -> np.ndarray:
-    """From centred `[slices, coils, ky, kx]`, with zeros where unsampled, to `[slices, ky, kx]`.
+    """From centred `[slices, coils, ky, kx]`, with zeros where unsampled, to magnitudes."""
+    slices = solve(Raw(kspace), method, options or Options())
+    return np.stack([np.abs(each.image) for each in slices])
 
-    The slices are fitted together, on a GPU if there is one. A slice that is empty or fully sampled
-    has nothing to fit, and is given its inverse FFT by every method.
+
+def solve(
+    raw: Raw,
+    method: str,
+    options: Options,
+    with_phase: bool = False,
+    progress: Progress = lambda done: None,
+) -> list[Slice]:
+    """The slices are fitted together, on a GPU if there is one.
+
+    One that is empty or fully sampled has nothing to fit. It gets maps and a phase only if it has
+    to, or `with_phase`.
     """
-    options = options or Options()
     check(method, options)
-    scales = np.abs(kspace).max(axis=(1, 2, 3), keepdims=True).astype(np.float64)
-    scales[scales == 0] = 1
-    data, sampled = (kspace / scales).astype(np.complex64), (kspace != 0).any(axis=1)
-    images = operator.ifft(torch.from_numpy(data)).abs().square().sum(1).sqrt().numpy()
-    open_slices = [
-        i for i, mask in enumerate(sampled) if mask.any() and not masks.is_complete(mask)
-    ]
-    if method != "zero-filled" and open_slices:
-        bright = np.percentile(images[open_slices], 99.5, axis=(1, 2))[:, None, None]
-        problem = pose(data[open_slices] / bright[:, None], sampled[open_slices], options.real)
-        if method == "cs":
-            found = _compressed_sensing(problem, options.seed)
-        elif method == "sparse":
-            found = sparsity.solve(problem, options.seed)[1]
+    scales = np.abs(raw.kspace).max(axis=(1, 2, 3)).astype(np.float64)
+    slices, waiting = {}, {}
+    for index, scale in enumerate(scales):
+        kspace = (raw.kspace[index] / (scale or 1)).astype(np.complex64)
+        if not scale:
+            slices[index] = Slice(np.zeros(kspace.shape[1:]), None, [])
+        elif method == "zero-filled":
+            slices[index] = _combined(kspace, replace(raw, noise=None), index, with_phase, [])
+        elif masks.is_complete(mask := (kspace != 0).any(axis=0)):
+            partial = partial_fourier.is_partial(mask)
+            kspace = partial_fourier.completed(kspace) if partial else kspace
+            steps = ["partial Fourier, by POCS"] * partial
+            slices[index] = _combined(kspace, raw, index, with_phase, steps)
         else:
-            found = fitting.fit(method, problem, options, progress)
-        images[open_slices] = bright * found.abs().cpu().numpy()
-    return (images * scales[:, 0]).astype(np.float32)
+            waiting[index] = Coils.of(kspace, raw, index)
+    if waiting:
+        images = _fitted(list(waiting.values()), method, options, progress)
+        for (index, coils), image in zip(waiting.items(), images, strict=True):
+            slices[index] = Slice(image * coils.gain, coils.physical, [*_of_coils(raw), method])
+    return [
+        replace(slices[index], image=(slices[index].image * scale).astype(np.complex64))
+        for index, scale in enumerate(scales)
+    ]
 
 
 def check(method: str, options: Options) -> None:
-    """Refuse an unknown method or recipe, before any work."""
+    """Refuse an unknown method or recipe, or a weight that would do nothing, before any work."""
     if method not in LABELS:
         raise unknown_choice("method", method, LABELS)
     if options.recipe not in RECIPES:
         raise unknown_choice("recipe", options.recipe, RECIPES)
+    if options.weight is not None and method not in ("sparse", *baselines.APPS):
+        raise MrmendError(f"--weight is for sparse, cs and sense, and not for {method}.")
+    if options.weight is not None and not 0 < options.weight < np.inf:
+        raise MrmendError("--weight must be a number above 0.")
 
 
-def pose(kspace: np.ndarray, sampled: np.ndarray, real: bool) -> Problem:
-    """The problem for `[slices, coils, ky, kx]` and its masks `[slices, ky, kx]`."""
-    data = np.stack([coils.compressed(one) for one in kspace.astype(np.complex64)])
-    maps = np.stack([coils.coil_maps(*pair) for pair in zip(data, sampled, strict=True)])
+def pose(data: np.ndarray, maps: np.ndarray, real: bool) -> Problem:
+    """The problem for k-space `[slices, coils, ky, kx]` and its maps."""
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    tensors = [torch.from_numpy(array).to(device) for array in (data, maps, sampled[:, None])]
-    return Problem(tensors[0], operator.Sense(*tensors[1:]), real)
+    arrays = (data, maps, (data != 0).any(axis=1, keepdims=True))
+    samples, *sense = (torch.from_numpy(array).to(device) for array in arrays)
+    return Problem(samples, operator.Sense(*sense), real)
 
 
-def _compressed_sensing(problem: Problem, seed: int) -> Tensor:
-    """SigPy's ℓ₁-wavelet reconstruction, at the weight that best predicts held-out samples."""
-    kept, held = problem.split(seed)
-    slices = range(len(problem.data))
-    trials = [held.error(_l1_wavelet(kept, [weight for _ in slices])) for weight in _CS_WEIGHTS]
-    return _l1_wavelet(problem, [_CS_WEIGHTS[i] for i in torch.stack(trials).argmin(0).tolist()])
+def _combined(
+    kspace: np.ndarray, raw: Raw, index: int, with_phase: bool, steps: list[str]
+) -> Slice:
+    if raw.maps is not None:
+        coils = Coils.of(kspace, raw, index)
+        steps = [*steps, *_of_coils(raw), "inverse FFT, weighed by the maps"]
+        return Slice(combination.matched(coils), coils.physical, steps)
+    if raw.noise is None and not with_phase:
+        steps = [*steps, "inverse FFT, root sum of squares"]
+        return Slice(combination.root_sum_of_squares(kspace), None, steps)
+    coils, steps = Coils.of(kspace, raw, index), [*steps, *_of_coils(raw)]
+    if raw.noise is None:
+        size, how = combination.root_sum_of_squares(kspace), "root sum of squares"
+    else:
+        size, how = combination.least_noisy(coils), "weighed by the maps"
+    image = size * np.exp(1j * np.angle(combination.matched(coils)))
+    return Slice(image, coils.physical, [*steps, f"inverse FFT, {how}"])
 
 
-def _l1_wavelet(problem: Problem, weights: list[float]) -> Tensor:
-    from sigpy.mri.app import L1WaveletRecon
+def _of_coils(raw: Raw) -> list[str]:
+    source = "the centre of k-space" if raw.calibration is None else "the calibration scan"
+    maps = f"coil maps by ESPIRiT, from {source}" if raw.maps is None else "coil maps as given"
+    several = raw.kspace.shape[1] > 1
+    return ["prewhitening"] * (raw.noise is not None) + [maps] * (several or raw.maps is not None)
 
-    data, mask = problem.data, problem.sense.mask
-    if problem.real:  # Each sample then gives its mirror too.
-        shifts = [1 - side % 2 for side in data.shape[2:]]
-        mirrored, other = (part.flip(2, 3).roll(shifts, (2, 3)) for part in (data.conj(), mask))
-        data, mask = torch.where(mask, data, mirrored), mask | other
-    arrays = (part.cpu().numpy() for part in (data, problem.sense.maps, mask))
-    images = [
-        L1WaveletRecon(
-            y, maps, weight, sampled, max_iter=_CS_ITERATIONS, alpha=1.0, show_pbar=False
-        ).run()
-        for y, maps, sampled, weight in zip(*arrays, weights, strict=True)
-    ]
-    return problem.data.new_tensor(np.stack(images))
+
+def _fitted(slices: list[Coils], method: str, options: Options, progress: Progress) -> np.ndarray:
+    data = np.stack([coils.data for coils in slices])
+    bright = np.percentile(combination.root_sum_of_squares(data), 99.5, axis=(1, 2), keepdims=True)
+    maps = np.stack([coils.maps for coils in slices])
+    problem = pose((data / bright[:, None]).astype(np.complex64), maps, options.real)
+    if method in baselines.APPS:
+        images = baselines.solve(method, problem, options)
+    elif method == "sparse":
+        images = sparsity.solve(problem, options.seed, options.weight)[1]
+    else:
+        images = fitting.fit(method, problem, options, progress)
+    return np.asarray(bright * images.cpu().numpy())

@@ -1,95 +1,103 @@
-"""Cartesian ISMRMRD files: sort their acquisitions into k-space."""
+"""Cartesian ISMRMRD files."""
 
-import logging
+from collections.abc import Iterator
+from functools import partial
 from xml.etree import ElementTree
 
 import h5py
 import numpy as np
 
 from mrmend.core.errors import MrmendError
-from mrmend.kspace.raw import Raw, check_size, from_volume
+from mrmend.kspace import readouts
+from mrmend.kspace.grid import Grid
+from mrmend.kspace.raw import check_size
+from mrmend.kspace.readouts import Encoding, Readouts
 
-logger = logging.getLogger(__name__)
-
-# Flags, counted from 1: noise, navigators, phase correction, feedback, dummies, coil correction.
-_NOT_IMAGING = sum(1 << (flag - 1) for flag in (19, 23, 24, 26, 27, 28, 29))
-_REVERSED = 1 << 21
+# Flags, counted from 1. The last are navigators, phase correction, feedback, dummies, coil
+# correction and phase stabilisation.
+_NOISE, _CALIBRATION, _ALSO_IMAGING, _REVERSED = 19, 20, 21, 22
+_NO_IMAGE = (23, 24, 26, 27, 28, 29, 30, 31)
 _SERIES = ("contrast", "phase", "repetition", "set")
+_BLOCK = 512  # Acquisitions that are read at once.
 
 
 class Header:
-    """The header's first encoding. Sizes are along the readout, then the phase encodings."""
+    """One of the header's encodings. Sizes are along the readout, then the phase encodings."""
 
-    def __init__(self, xml: bytes | np.ndarray) -> None:
-        self.root = ElementTree.fromstring(np.ravel(xml)[0])
+    def __init__(self, xml: bytes | np.ndarray, number: int = 0) -> None:
+        self.root, self.number = ElementTree.fromstring(np.ravel(xml)[0]), number
+        self.matrix = [int(size) or 1 for size in self._sizes("encodedSpace/matrixSize")]
+        self.field_mm = self._sizes("encodedSpace/fieldOfView_mm")
+
+    def encoding(self) -> Encoding:
         trajectory = self._text("trajectory") or "cartesian"
         if trajectory.lower() != "cartesian":
             raise MrmendError(f"it is non-Cartesian ({trajectory}), which is not supported")
-        self.matrix = [int(self._number(f"encodedSpace/matrixSize/{a}", 1)) for a in "xyz"]
-        x, y, z = (
-            self._number(f"encodedSpace/fieldOfView_mm/{axis}", count) / count
-            for axis, count in zip("xyz", self.matrix, strict=True)
-        )
-        self.spacing = (x, y, z)
-        self.shown = tuple(
-            round(self._number(f"reconSpace/fieldOfView_mm/{axis}", 1e6) / size)
-            for axis, size in zip("xyz" if self.matrix[2] > 1 else "xy", self.spacing, strict=False)
-        )
+        if any(float(each.text or 0) > 1 for each in self.root.iterfind(".//{*}multiband_factor")):
+            raise MrmendError("its slices were excited together, which is not supported")
+        vendor = self.root.findtext("{*}acquisitionSystemInformation/{*}systemVendor") or ""
+        mode = self._text("parallelImaging/calibrationMode")
+        return Encoding(self.matrix, self._grid(), mode, "siemens" in vendor.lower())
 
     def centre(self, step: int) -> int:
         """The index of the central line of a phase encoding."""
         text = self._text(f"encodingLimits/kspace_encoding_step_{step}/center")
-        return int(text) if text and int(text) else self.matrix[step] // 2
+        return int(text or 0) or self.matrix[step] // 2
+
+    def _grid(self) -> Grid:
+        fields, counts = (self._sizes(f"reconSpace/{k}") for k in ("fieldOfView_mm", "matrixSize"))
+        encoded = np.where(self.field_mm > 0, self.field_mm / self.matrix, 1)
+        spacing = np.where(fields * counts > 0, fields / counts.clip(min=1), encoded)
+        shape = np.where(fields > 0, fields / spacing, counts).round().astype(int).tolist()
+        for sides in (shape, (self.matrix * encoded / spacing).astype(int).tolist()):
+            check_size(sides)
+        return Grid(tuple(encoded.tolist()), tuple(spacing.tolist()), tuple(shape))
 
     def _text(self, path: str) -> str:
-        steps = "/".join(f"{{*}}{step}" for step in f"encoding/{path}".split("/"))
-        return (self.root.findtext(steps) or "").strip()
+        steps = "/".join(f"{{*}}{step}" for step in path.split("/"))
+        encodings = self.root.findall("{*}encoding")[self.number :]
+        return (encodings[0].findtext(steps) or "").strip() if encodings else ""
 
-    def _number(self, path: str, default: float) -> float:
-        return float(self._text(path) or 0) or default
+    def _sizes(self, path: str) -> np.ndarray:
+        return np.array([float(self._text(f"{path}/{axis}") or 0) for axis in "xyz"])
 
 
-def read(group: h5py.Group) -> Raw:
-    """Averages are merged. Of several contrasts, phases, repetitions or sets, one is read."""
-    header, heads = Header(group["xml"][()]), group["data"].fields("head")[()]
-    wanted = (heads["flags"] & _NOT_IMAGING == 0) & (heads["encoding_space_ref"] == 0)
-    if not wanted.any():
-        raise MrmendError("it has no imaging acquisitions")
-    for name in _SERIES:
-        values = heads["idx"][name]
-        if len(set(values[wanted].tolist())) > 1:
-            logger.warning("The file has more than one %s. Only the first is read.", name)
-            wanted &= values == values[wanted].min()
-    slices = np.unique(heads["idx"]["slice"][wanted])
-    coils, (columns, rows, planes) = int(heads["active_channels"][wanted].max()), header.matrix
-    check_size((len(slices), coils, columns, rows, planes))
-    kspace = np.zeros((len(slices), coils, columns, rows, planes), np.complex64)
-    counts = np.zeros((len(slices), 1, 1, rows, planes), np.float32)
-    for head, values in zip(heads[wanted], group["data"].fields("data")[()][wanted], strict=True):
-        line = values.view(np.complex64).reshape(coils, -1)
-        line = line[:, ::-1] if int(head["flags"]) & _REVERSED else line
-        whole = line.shape[1] == columns or not head["center_sample"]
-        start = (
-            (columns - line.shape[1]) // 2 if whole else columns // 2 - int(head["center_sample"])
-        )
-        kept = range(
-            max(0, start + int(head["discard_pre"])),
-            min(columns, start + line.shape[1] - int(head["discard_post"])),
-        )
-        row, plane = (
-            int(head["idx"][f"kspace_encode_step_{step}"]) - header.centre(step) + size // 2
-            for step, size in ((1, rows), (2, planes))
-        )
-        if 0 <= row < rows and 0 <= plane < planes:
-            index = int(np.searchsorted(slices, head["idx"]["slice"]))
-            kspace[index, :, kept.start : kept.stop, row, plane] += line[
-                :, kept.start - start : kept.stop - start
-            ]
-            counts[index, 0, 0, row, plane] += 1
-    kspace /= np.maximum(counts, 1)
-    if planes == 1:
-        (x, y, z), (wide, high) = header.spacing, header.shown
-        return Raw(kspace[..., 0].swapaxes(2, 3), (y, x, z), (high, wide))
-    if len(slices) > 1:
-        raise MrmendError("it has several 3D slabs")
-    return from_volume(kspace[0], header.spacing, header.shown)
+def read(group: h5py.Group) -> Readouts:
+    """The image is that of the first encoding. Another may calibrate it, in the same field."""
+    xml, heads = group["xml"][()], group["data"].fields("head")[()]
+    header, counters, spaces = Header(xml), heads["idx"], heads["encoding_space_ref"]
+
+    def flagged(*flags: int) -> np.ndarray:
+        return np.asarray(heads["flags"] & sum(1 << (flag - 1) for flag in flags) != 0)
+
+    alike = [
+        number
+        for number in np.unique(spaces).tolist()
+        if np.allclose(Header(xml, number).field_mm[:2], header.field_mm[:2], rtol=0.01)
+    ]
+    kinds = {
+        readouts.NOISE: flagged(_NOISE),
+        readouts.OTHER: flagged(*_NO_IMAGE),
+        readouts.CALIBRATION: flagged(_CALIBRATION)
+        & ~flagged(_ALSO_IMAGING)
+        & np.isin(spaces, alike),
+        readouts.IMAGE: spaces == 0,
+    }
+    table = np.zeros(len(heads), readouts.READOUT)
+    table["kind"] = np.select(list(kinds.values()), list(kinds), readouts.OTHER)
+    table["coils"], table["slice"] = heads["active_channels"], counters["slice"]
+    table["series"] = np.column_stack([counters[name] for name in _SERIES])
+    table["steps"] = np.column_stack([counters[f"kspace_encode_step_{step}"] for step in (1, 2)])
+    table["steps"] -= [header.centre(1), header.centre(2)]
+    table["centre"], table["reversed"] = heads["center_sample"], flagged(_REVERSED)
+    table["discard"] = np.column_stack([heads["discard_pre"], heads["discard_post"]])
+    table["position"] = heads["position"]
+    table["axes"] = np.stack([heads[f"{name}_dir"] for name in ("read", "phase", "slice")], 1)
+    return Readouts(table, partial(_samples, group["data"], table["coils"]), header.encoding())
+
+
+def _samples(data: h5py.Dataset, coils: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
+    for block in np.unique(rows // _BLOCK).tolist():
+        values = data.fields("data")[block * _BLOCK : (block + 1) * _BLOCK]
+        for row in rows[rows // _BLOCK == block]:
+            yield values[row % _BLOCK].view(np.complex64).reshape(coils[row], -1)

@@ -18,6 +18,7 @@ class Options:
     """`steps` is the plain recipe's; `width` is a share of the full generator's channels.
 
     `real` says that the image has no phase, which is true only of k-space made from a magnitude.
+    `weight` is that of the regularisation, which held-out samples otherwise choose.
     """
 
     recipe: str = "guided"
@@ -25,6 +26,7 @@ class Options:
     width: float = 0.125
     real: bool = False
     seed: int = 0
+    weight: float | None = None
 
 
 @dataclass(frozen=True)

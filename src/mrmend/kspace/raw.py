@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import fft
 
 from mrmend.core.errors import MrmendError
-from mrmend.core.geometry import Spacing
+from mrmend.kspace.grid import Grid, centred
 
 MAX_SAMPLES = 2**30
 MAX_SIDE = 2048
@@ -16,14 +16,26 @@ MAX_SIDE = 2048
 
 @dataclass(frozen=True)
 class Raw:
-    """`kspace` is `[slices, coils, ky, kx]`. `spacing` is that of the image `[ky, kx, slices]`.
+    """`kspace` is `[slices, coils, ky, kx]`, and `grid` is that of the image `[ky, kx, slices]`.
 
-    `shown` is the middle of the image that the scanner would keep, if the header says.
+    `calibration` is the centre of a scan that only serves for coil maps, and `maps` are the user's
+    own: both have slices and coils first. `noise` is the coils' covariance. Where a file holds
+    several images, `labels` tell which this is, as in `{"echo": 2}`.
     """
 
     kspace: np.ndarray
-    spacing: Spacing = (1.0, 1.0, 1.0)
-    shown: tuple[int, ...] | None = None
+    grid: Grid = field(default_factory=Grid)
+    calibration: np.ndarray | None = None
+    maps: np.ndarray | None = None
+    noise: np.ndarray | None = None
+    labels: dict[str, int] = field(default_factory=dict)
+
+    def slices(self, indices: Sequence[int]) -> Raw:
+        """Only these slices, in memory."""
+        calibration, maps = (
+            None if a is None else a[indices] for a in (self.calibration, self.maps)
+        )
+        return replace(self, kspace=self.kspace[indices], calibration=calibration, maps=maps)
 
 
 def check_size(shape: Sequence[int]) -> None:
@@ -35,14 +47,19 @@ def check_size(shape: Sequence[int]) -> None:
         )
 
 
-def from_volume(
-    kspace: np.ndarray, spacing: Spacing = (1.0, 1.0, 1.0), shown: Sequence[int] | None = None
-) -> Raw:
-    """From `[coils, readout, ky, kz]`. Each place along the fully sampled readout is one slice."""
-    sampled = (kspace != 0).any(axis=0)
-    lines = sampled.any(axis=0)
-    if sampled[:, lines].mean() < 0.5:
+def from_volume(kspace: np.ndarray, grid: Grid, calibration: np.ndarray | None = None) -> Raw:
+    """From `[coils, readout, ky, kz]`. Each place along the readout that is shown is one slice."""
+    sampled = np.any([coil != 0 for coil in kspace], axis=0)
+    if sampled.any() and sampled[:, sampled.any(axis=0)].mean() < 0.5:
         raise MrmendError("it is 3D, and its first axis is not a fully sampled readout")
-    hybrid = fft.fftshift(fft.ifft(fft.ifftshift(kspace, 1), axis=1, norm="ortho"), 1)
-    kept = None if shown is None else (shown[1], shown[2], shown[0])
-    return Raw(hybrid.swapaxes(0, 1), (spacing[1], spacing[2], spacing[0]), kept)
+    count = grid.needed(0, kspace.shape[1])
+    reference = None if calibration is None else _sliced(calibration, count)
+    return Raw(_sliced(kspace, count), grid.transposed(1, 2, 0), reference)
+
+
+def _sliced(kspace: np.ndarray, count: int) -> np.ndarray:
+    slices = np.empty((count, len(kspace), *kspace.shape[2:]), np.complex64)
+    for index, coil in enumerate(kspace):
+        hybrid = fft.fftshift(fft.ifft(fft.ifftshift(coil, 0), axis=0, norm="ortho"), 0)
+        slices[:, index] = centred(hybrid, (count, *coil.shape[1:]))
+    return slices

@@ -95,13 +95,15 @@ def descend(
     return (best, chosen) if held else (mean, thresholds[-1])
 
 
-def solve(problem: Problem, seed: int) -> tuple[Tensor, Tensor]:
+def solve(problem: Problem, seed: int, threshold: float | None = None) -> tuple[Tensor, Tensor]:
     """The images from the samples that `problem.split(seed)` keeps, and then from all.
 
-    The threshold falls from coarse to fine, and the held-out samples say where to stop.
+    The threshold falls from coarse to fine, and the held-out samples say where to stop, unless
+    a last `threshold` is given.
     """
     kept, held = problem.split(seed)
-    falling = torch.logspace(math.log10(_HIGHEST), math.log10(_LOWEST), _FALLING_STEPS)
+    falling = torch.logspace(math.log10(_HIGHEST), math.log10(threshold or _LOWEST), _FALLING_STEPS)
     falling = falling[:, None].expand(-1, len(problem.data)).to(problem.data.device)
-    first, chosen = descend(kept, kept.sense.adjoint(kept.data), falling, seed, held)
+    start = kept.sense.adjoint(kept.data)
+    first, chosen = descend(kept, start, falling, seed, None if threshold else held)
     return first, descend(problem, first, chosen.expand(_FINAL_STEPS, -1), seed + 1)[0]
