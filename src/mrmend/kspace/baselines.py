@@ -7,7 +7,7 @@ from torch import Tensor
 from mrmend.kspace.problem import Options, Problem
 
 # Each one's class in SigPy; its settings, with SigPy's usual count; and the weights to choose from.
-APPS = {
+APPS: dict[str, tuple[str, dict[str, float], tuple[float, ...]]] = {
     "cs": ("L1WaveletRecon", {"max_iter": 100, "alpha": 1.0}, (3e-4, 1e-3, 3e-3, 1e-2)),
     "sense": ("SenseRecon", {"max_iter": 30}, (1e-4, 1e-3, 1e-2, 1e-1)),
 }

@@ -73,4 +73,5 @@ def centred(array: np.ndarray, shape: Sequence[int]) -> np.ndarray:
         start = old // 2 - new // 2
         crops.append(slice(max(0, start), start + new))
         pads.append((max(0, -start), max(0, start + new - old)))
-    return np.pad(array[..., *crops], pads) if np.any(pads) else array[..., *crops]
+    cropped = array[(slice(None),) * (array.ndim - len(shape)) + tuple(crops)]
+    return np.pad(cropped, pads) if np.any(pads) else cropped
