@@ -9,7 +9,7 @@ training: {validations: 4}
 networks:
   g2l: {layers: 2}
   swin: {layers: 2}
-  # The best of skips.yaml. Narrowed, it still has more parameters and time than the transformers.
+  # In skips.yaml it has the lowest loss. Narrowed, it is still larger and slower than the others.
   unet_muon:
     base: unet
     label: U-Net

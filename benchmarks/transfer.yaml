@@ -5,6 +5,7 @@
 #   the same again, with steps=400 and trained.safetensors
 #   snakemake --configfile benchmarks/claim.yaml benchmarks/transfer.yaml --config data=FOLDER
 models: [g2l, swin, unet_muon, trained, untrained, shipped, nlm, n4]
+repeats: 1
 single_artifacts: false
 methods:
   trained: {weights: trained.safetensors, label: Mend}
