@@ -9,7 +9,7 @@ training: {validations: 4}
 networks:
   g2l: {layers: 2}
   swin: {layers: 2}
-  # In skips.yaml it has the lowest loss. Narrowed, it is still larger and slower than the others.
+  # The best with a skip in skips.yaml. Narrowed, it is still larger and slower than those two.
   unet_muon:
     base: unet
     label: U-Net

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 # Raise a number when that step's results change, and its stored results are set aside. The models
 # have theirs in `mrmend.networks.registry`.
-REVISIONS = {"demo": 1, "select": 2, "conform": 1, "corrupt": 1, "strip": 1, "score": 2}
+REVISIONS = {"demo": 1, "select": 2, "conform": 1, "corrupt": 1, "strip": 1, "score": 3}
 
 
 class Run(NamedTuple):
