@@ -9,7 +9,7 @@ from mrmend.kspace import operator
 _LOPSIDED = 0.05  # The share of a side by which one half must be shorter.
 _NARROWEST = 4  # Lines on the short side, below which they tell no phase.
 _ITERATIONS = 12  # Each halves what is still missing.
-# The σ in pixels over which power is averaged, and the noise's as a multiple of its lowest quartile.
+# Set by hand: the σ in pixels that averages power; the noise's, over its lowest quartile.
 _NEIGHBOURS, _NOISE = 1.5, 1.5
 
 
