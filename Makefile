@@ -43,7 +43,7 @@ format: .venv/installed
 .venv/installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "mrmend needs Python 3.14 or later")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet $(PIP_OPTIONS) $(TORCH) --editable ".[test,lint]"
+	$(BIN)/pip install --quiet $(TORCH) --editable ".[test,lint]"
 	$(BIN)/pip install --quiet --no-deps --upgrade --target .venv/mriqc mriqc==24.0.2
 	@touch $@
 
