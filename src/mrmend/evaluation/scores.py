@@ -65,7 +65,8 @@ def _against_twin(draw: Record, image: np.ndarray, still: np.ndarray) -> Record:
     twin = Twin.of(still, brain.voxels > 0, brain.spacing)
     error, own = twin.error(image)[twin.box], twin.normalised[twin.box]
     covered = (_voxels(draw["head"]) > 0) & (still != 0)  # The still scan may show less of it.
-    mse, in_head = twin.mse(image), Twin(still, covered, twin.spacing).mse(image)
+    mse = float(np.square(error)[twin.brain[twin.box]].mean())
+    in_head = Twin(still, covered, twin.spacing).mse(image)
     row = {"mse": mse, "psnr": psnr(mse), "psnr_head": psnr(in_head)}
     if draw["model"] == UNCORRECTED:
         row["smoothing_gain"] = min(PSNR_CAP_DB, draw["psnr_smoothed"]) - row["psnr"]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from nibabel import affines
-from scipy import fft, signal
+from scipy import fft
 
 from mrmend.core.geometry import Spacing, centred_affine
 from mrmend.scans.volume import Volume
@@ -59,7 +59,9 @@ class Grid:
         for axis, side in enumerate(image.shape):
             ratio = self.encoded_mm[axis] / self.spacing[axis]
             if abs(ratio - 1) > _SAME_SIZE:
-                wider = signal.resample(fft.ifftshift(image, axis), round(side * ratio), axis=axis)
+                from scipy.signal import resample  # It is slow to import, and seldom needed.
+
+                wider = resample(fft.ifftshift(image, axis), round(side * ratio), axis=axis)
                 image = fft.fftshift(wider, axis)
         return centred(
             image, [new or old for new, old in zip(self.shape, image.shape, strict=True)]
