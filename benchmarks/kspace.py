@@ -8,6 +8,7 @@ import argparse
 import subprocess
 import tempfile
 import time
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -16,14 +17,16 @@ import pandas as pd
 from benchmarks.speed.measure import append_row
 from mrmend.core.hashing import derive_seed
 from mrmend.evaluation.kspace import scores
-from mrmend.kspace import coils, masks, simulation
+from mrmend.kspace import masks, parse, simulation
+from mrmend.kspace.espirit import coil_maps
 from mrmend.kspace.methods import reconstruct
 from mrmend.kspace.problem import Options
 from mrmend.runtime.memory import reuse_freed_memory
 from mrmend.scans.reader import read_input
 
 SETTINGS = {"magnitude": (1, 0.0), "coils": (8, 0.01)}
-WEIGHTS = {"magnitude": (1e-4, 3e-4, 1e-3), "coils": (1e-3, 2e-3, 4e-3)}
+FIRST_WEIGHTS = {"magnitude": 3e-4, "coils": 2e-3}
+FACTOR = 1.7  # Between neighbouring weights.
 
 
 def write_cfl(stem, array):
@@ -32,26 +35,38 @@ def write_cfl(stem, array):
     array.astype(np.complex64).transpose(0, 2, 1).tofile(f"{stem}.cfl")
 
 
-def bart(kspace, mask, setting, rate):
-    """The best image, the seconds that it alone took, and its options."""
+def bart(kspace, setting, rate):
+    """The best image; the seconds that it and `ecalib` took, without the search; its options."""
     with tempfile.TemporaryDirectory() as folder:
 
         def run(*words):
+            start = time.monotonic()
             subprocess.run(["bart", *map(str, words)], cwd=folder, check=True, capture_output=True)
+            return time.monotonic() - start
 
-        def pics(kind, weight, maps):
-            start, real = time.monotonic(), ["-c"] * (setting == "magnitude")
-            run("pics", "-w", 1, "-i", 200, *real, "-R", f"{kind}:3:0:{weight}", "k", maps, "out")
-            image = np.fromfile(f"{folder}/out.cfl", np.complex64).reshape(mask.shape[::-1]).T
-            return np.abs(image), time.monotonic() - start, (kind, weight, maps)
+        @cache
+        def pics(kind, power, maps):
+            weight, real = FIRST_WEIGHTS[setting] * FACTOR**power, ["-c"] * (setting == "magnitude")
+            words = ("-w", 1, "-i", 200, *real, "-R", f"{kind}:3:0:{weight}", "k", maps, "out")
+            seconds = run("pics", *words)
+            image = np.fromfile(f"{folder}/out.cfl", np.complex64).reshape(kspace.shape[:0:-1]).T
+            return np.abs(image), seconds
+
+        def score(options):
+            return rate(pics(*options)[0])
+
+        def climbed(kind, power=0):
+            """The options at a weight that beats both of its neighbours."""
+            best = max(((kind, power + step, "ours") for step in (0, 1, -1)), key=score)
+            return best if best[1] == power or abs(power) > 4 else climbed(kind, best[1])
 
         write_cfl(f"{folder}/k", kspace)
-        write_cfl(f"{folder}/sigpy", coils.coil_maps(kspace, mask))
-        tried = [pics(kind, weight, "sigpy") for kind in "WT" for weight in WEIGHTS[setting]]
+        write_cfl(f"{folder}/ours", coil_maps(kspace))
+        best, calibration = max(map(climbed, "WT"), key=score), 0.0
         if len(kspace) > 1:
-            run("ecalib", "-m1", "k", "own")
-            tried.append(pics(*max(tried, key=lambda each: rate(each[0]))[2][:2], "own"))
-        return max(tried, key=lambda each: rate(each[0]))
+            calibration = run("ecalib", "-m1", "k", "own")
+            best = max(best, (*best[:2], "own"), key=score)
+        return pics(*best)[0], pics(*best)[1] + calibration, best
 
 
 def compare(path, setting, acceleration, methods):
@@ -62,12 +77,10 @@ def compare(path, setting, acceleration, methods):
     for name in methods:
         start, note = time.monotonic(), ""
         if name == "bart":
-            image, seconds, note = bart(
-                kspace, mask, setting, lambda x: scores(x, clean, head)["psnr"]
-            )
+            image, seconds, note = bart(kspace, setting, lambda x: scores(x, clean, head)["psnr"])
         else:
-            method, _, recipe = name.partition("+")
-            options = Options(recipe or "plain", real=setting == "magnitude")
+            method, recipe = parse(name)
+            options = Options(recipe, real=setting == "magnitude")
             image, seconds = reconstruct(kspace[None], method, options)[0], time.monotonic() - start
         row = {"setting": setting, "R": acceleration, "method": name, "head": path.name[:16]}
         yield row | scores(image, clean, head) | {"seconds": seconds, "note": str(note)}
@@ -76,12 +89,13 @@ def compare(path, setting, acceleration, methods):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("heads", nargs="+", type=Path)
-    parser.add_argument("--methods", default="zero-filled,cs,bart,sparse,gvtrans,gvtrans+guided")
+    parser.add_argument("--methods", default="zero-filled,cs,bart,sparse,unrolled,auto")
     parser.add_argument("--settings", default=",".join(SETTINGS))
     parser.add_argument("--accelerations", default="4,8")
     parser.add_argument("--table", type=Path, default=Path("kspace.tsv"))
     arguments = parser.parse_args()
     reuse_freed_memory()
+    reconstruct(np.eye(16, dtype=np.complex64)[None, None], "unrolled")  # Loads the weights.
     for path in arguments.heads:
         for setting in arguments.settings.split(","):
             for acceleration in map(int, arguments.accelerations.split(",")):

@@ -79,9 +79,9 @@ kspace:               # `snakemake results/kspace.pdf`; see docs/kspace.md
   mask: variable-density  # or poisson, or lines
   coils: 1            # with no noise, this is the paper's setting: an image without phase
   noise: 0.0
-  methods: [zero-filled, cs, cnn, self-attention, gvtrans, gvtrans+guided]
-  steps: 1000
-  width: 0.125        # of the full generator's channels
+  methods: [zero-filled, cs, sparse, unrolled, cnn, self-attention, gvtrans]  # or, as gvtrans+plain, with a recipe
+  steps: null         # of a generator; by default, its recipe's own
+  width: null         # as a share of the full generator's channels; likewise
   ixi_t2_url: https://biomedic.doc.ic.ac.uk/brain-development/downloads/IXI/IXI-T2.tar
 
 shipped:              # `snakemake shipped_weights`; see docs/model-card.md

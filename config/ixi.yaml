@@ -19,4 +19,4 @@ networks:
   mobilenet: {multiplier: 1.0}
   cyclegan: {width: 16, depth: 6, objective: {width: 16, history: 50}}
   bicyclegan: {width: 32, levels: 5, objective: {width: 16}}
-kspace: {by_default: true, t2: ixi, slices: 4, width: 0.25}
+kspace: {by_default: true, t2: ixi, slices: 4}

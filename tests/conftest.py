@@ -1,26 +1,36 @@
 import logging
 import os
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from hypothesis import settings
+from pretend_cuda import pretending
 from support import conformed_heads
 
 from mrmend.cli import main
 from mrmend.scans.phantom import phantom
 from mrmend.scans.volume import Volume
+from mrmend.training.weights import load_pretrained
 
 torch.set_num_threads(1)  # Tests run side by side.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
 
 
-def pytest_runtest_setup(item):
-    if item.get_closest_marker("cuda") and not torch.cuda.is_available():
-        pytest.skip("no CUDA device")
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """A `cuda` test gets a pretend device where there is no real one. Its fixtures do not."""
+    pretend = item.get_closest_marker("cuda") and not torch.cuda.is_available()
+    try:
+        with pretending() if pretend else nullcontext():
+            return (yield)
+    finally:
+        if pretend:
+            load_pretrained.cache_clear()
 
 
 @pytest.fixture(scope="session")

@@ -284,17 +284,19 @@ def kspace(
     method: Annotated[
         str,
         Option(
-            metavar="NAME", help="sparse, gvtrans, cnn, self-attention, cs, sense or zero-filled."
+            metavar="NAME",
+            help="unrolled, sparse, gvtrans, cnn, self-attention, cs, sense or zero-filled. "
+            "With auto, held-out samples choose between the first two.",
         ),
-    ] = "sparse",
+    ] = "auto",
     recipe: Annotated[
         str,
-        Option(
-            metavar="NAME", help="How a network is fitted: guided; plain, the paper's; sibling."
-        ),
-    ] = "guided",
-    steps: Annotated[int, Option(min=1, help="Of the plain recipe; guided takes fewer.")] = 1000,
-    width: Annotated[float, Option(min=0.001, max=1, help="Of the full generator.")] = 0.125,
+        Option(metavar="NAME", help="How a generator is fitted: averaged, plain, sibling, guided."),
+    ] = "averaged",
+    steps: Annotated[int | None, Option(min=1, help="In place of the recipe's own.")] = None,
+    width: Annotated[
+        float | None, Option(min=0.001, max=1, help="As a share of the full generator.")
+    ] = None,
     seed: Annotated[int, Option(min=0, help="The same seed gives the same result.")] = 0,
     weight: Annotated[
         float | None, Option(help="Of the regularisation. By default, held-out samples choose it.")
@@ -306,16 +308,17 @@ def kspace(
         bool, Option("--save-complex", help="Also write the complex image.")
     ] = False,
     save_maps: Annotated[bool, Option("--save-maps", help="Also write the coil maps.")] = False,
+    device: Device = "auto",
 ) -> None:
     """Reconstruct an image from undersampled k-space.
 
-    The result is a magnitude image. No method needs training data.
+    The result is a magnitude image.
     """
     with reporting():
         from mrmend.commands.kspace import Request, reconstruct_file
         from mrmend.kspace.problem import Options
 
-        options = Options(recipe, steps, width, seed=seed, weight=weight)
+        options = Options(recipe, steps, width, seed=seed, weight=weight, device=device)
         reconstruct_file(source, output, Request(method, options, maps, save_complex, save_maps))
 
 

@@ -5,11 +5,13 @@ import ismrmrd
 import nibabel
 import numpy as np
 import pytest
+import torch
 from scipy import io
 from skimage.metrics import peak_signal_noise_ratio
 
 from mrmend.commands import kspace as command
-from mrmend.kspace import masks, simulation
+from mrmend.core.files import read_json
+from mrmend.kspace import label, masks, parse, simulation, sparsity
 from mrmend.kspace.methods import reconstruct, solve
 from mrmend.kspace.problem import Options
 
@@ -82,6 +84,8 @@ def test_every_format_gives_the_same_image(mrmend, tmp_path, kspace, name):
         ("sense", "plain", 1, 1),
         ("cs", "plain", 1, 1),
         ("sparse", "plain", 1, 3),
+        ("unrolled", "plain", 1, 3),
+        ("gvtrans", "averaged", 100, 3),
         ("gvtrans", "guided", 40, 3),
         ("gvtrans", "sibling", 300, 1),
     ],
@@ -103,7 +107,45 @@ def test_each_generator_learns_the_image_under_the_plain_recipe(slices, kspace, 
     assert np.square(last - slices[0]).mean() < 0.25 * np.square(first - slices[0]).mean()
 
 
-@pytest.mark.parametrize("recipe", ["guided", "plain"])
+def test_gvtrans_is_the_generator_alone(mrmend, tmp_path, kspace, monkeypatch):
+    arguments = ("kspace", save(tmp_path / "k.npy", kspace[:1]), "--method", "gvtrans", *QUICK)
+    assert mrmend(*arguments, "--recipe", "guided", "-o", tmp_path / "guided.nii")[0] == 0
+    monkeypatch.delattr(sparsity, "shrunk")
+    assert mrmend(*arguments, "-o", tmp_path / "alone.nii")[0] == 0
+    guided, alone = (read_json(tmp_path / f"{name}.json") for name in ("guided", "alone"))
+    assert (guided["Steps"][1:], alone["Steps"][1:]) == (["sparse", "gvtrans"], ["gvtrans"])
+    assert parse("gvtrans") == ("gvtrans", alone["Recipe"])
+    assert label("gvtrans+guided") == "Sparse patches + GVTrans"
+
+
+def test_slices_side_by_side_equal_slices_in_turn(mrmend, tmp_path, kspace):
+    arguments = ("kspace", save(tmp_path / "k.npy", kspace), "--method", "gvtrans", "--steps", 3)
+    mrmend(*arguments, "-o", tmp_path / "one.nii")
+    try:
+        torch.set_num_threads(2)
+        mrmend(*arguments, "-o", tmp_path / "two.nii")
+        assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(1)
+    np.testing.assert_array_equal(written(tmp_path / "two.nii"), written(tmp_path / "one.nii"))
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize(
+    "name",
+    ["auto", "sparse", "unrolled", "sense", "gvtrans", "self-attention+sibling", "cnn+guided"],
+)
+def test_a_gpu_gives_the_cpus_images(mrmend, tmp_path, kspace, name):
+    method, recipe = parse(name)
+    arguments = ("--method", method, "--recipe", recipe, "--steps", 3, "--width", 0.01)
+    for device in ("cpu", "cuda"):
+        output = ("-o", tmp_path / f"{device}.nii", "--device", device)
+        status, printed = mrmend("kspace", save(tmp_path / "k.npy", kspace), *arguments, *output)
+        assert status == 0, printed
+    assert np.abs(written(tmp_path / "cuda.nii") - written(tmp_path / "cpu.nii")).mean() < 0.01
+
+
+@pytest.mark.parametrize("recipe", ["averaged", "guided", "plain"])
 def test_neither_the_scale_nor_the_batch_matters(kspace, recipe):
     options = Options(recipe, 3, 0.01)  # Under an L1 loss, rounding errors grow at every step.
     together = reconstruct(kspace, "gvtrans", options)

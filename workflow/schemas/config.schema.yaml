@@ -139,9 +139,9 @@ properties:
         uniqueItems: true
         items:
           type: string
-          pattern: '^(zero-filled|sense|cs|sparse|(cnn|self-attention|gvtrans)(\+(guided|sibling))?)$'
-      steps: *count
-      width: {type: number, exclusiveMinimum: 0, maximum: 1}
+          pattern: '^(zero-filled|sense|cs|sparse|unrolled|auto|(cnn|self-attention|gvtrans)(\+(plain|sibling|guided))?)$'
+      steps: {type: [integer, "null"], minimum: 1}
+      width: {type: [number, "null"], exclusiveMinimum: 0, maximum: 1}
       ixi_t2_url: {type: string, pattern: "^https?://"}
 
   shipped:

@@ -2,20 +2,22 @@
 
 import logging
 import shutil
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from mrmend import __version__
 from mrmend.core.errors import MrmendError
 from mrmend.core.files import Record, atomic, write_json
 from mrmend.core.hashing import array_digest, digest
+from mrmend.kspace import GENERATORS, REVISION
 from mrmend.kspace.formats import read_kspace, read_maps
-from mrmend.kspace.methods import check, solve
+from mrmend.kspace.methods import check, choose, solve
 from mrmend.kspace.problem import Options
 from mrmend.kspace.raw import Raw
+from mrmend.runtime.devices import choose_device, side_by_side
 from mrmend.runtime.memory import reuse_freed_memory
 from mrmend.runtime.progress_bar import progress_bar
 from mrmend.scans.formats import stem
@@ -25,7 +27,6 @@ logger = logging.getLogger(__name__)
 
 _GPU_PIXELS = 2**20  # In one batch: 16 slices of 256×256.
 _SOFTWARE = "mrmend kspace"
-_FITTED = ("gvtrans", "cnn", "self-attention")
 _UNKNOWN = "unknown: the file does not give it, so left and right may be swapped"
 
 
@@ -51,6 +52,7 @@ def reconstruct_file(source: Path, output: Path, request: Request) -> None:
     """
     check(request.method, request.options)
     check_output(output, source)
+    choose_device(request.options.device)
     name, folder = stem(output.name), output.with_name(f".{output.name}.slices")
     for given in filter(None, (source, request.maps)):
         if request.save_maps and given.resolve() == output.with_name(f"{name}_maps.npy").resolve():
@@ -67,9 +69,11 @@ def reconstruct_file(source: Path, output: Path, request: Request) -> None:
         logger.info("%s: %s, %.0f%% sampled.", title, shape, 100 * share)
         if raw.grid.axes is None and not number:
             logger.warning("The patient's orientation is %s.", _UNKNOWN)
-        files = _reconstructed(raw, request, folder)
+        method = choose(raw, request.options) if request.method == "auto" else request.method
+        files = _reconstructed(raw, replace(request, method=method), folder)
         base = output.with_name(name + labels * bool(number))
         facts = {"Source": source.name, "Coils": coils, "SampledFraction": round(share, 4)}
+        facts |= _description(raw, request, method, _steps(files))
         _write(raw, files, request, facts, base, output.name.removeprefix(name))
     shutil.rmtree(folder)
 
@@ -80,30 +84,35 @@ def _reconstructed(raw: Raw, request: Request, folder: Path) -> list[Path]:
     waiting = [index for index, file in enumerate(files) if not file.exists()]
     if len(waiting) < count:
         logger.info("Resuming: %d of %d slices are done.", count - len(waiting), count)
-    size = max(1, _GPU_PIXELS // (rows * columns)) if torch.cuda.is_available() else 1
+    on_cpu = choose_device(request.options.device).type == "cpu"
+    size = 1 if on_cpu else max(1, _GPU_PIXELS // (rows * columns))
+    batches = list(batched(waiting, size, strict=False))
+    done = dict.fromkeys(batches, 0.0)
     with progress_bar("Reconstructing", len(waiting)) as report:
-        for start in range(0, len(waiting), size):
-            batch = waiting[start : start + size]
 
-            def report_batch(share: float, done: int = start, count: int = len(batch)) -> None:
-                report(done + share * count)
+        def reconstruct(batch: tuple[int, ...]) -> None:
+            def report_batch(share: float) -> None:
+                done[batch] = share * len(batch)
+                report(sum(done.values()))
 
             how = (request.method, request.options, request.with_phase, report_batch)
-            for index, found in zip(batch, solve(raw.slices(batch), *how), strict=True):
+            for index, found in zip(batch, solve(raw.slices(list(batch)), *how), strict=True):
                 maps = found.maps if request.save_maps and found.maps is not None else 0
                 with atomic(files[index]) as partial:
                     np.savez(
                         partial, image=found.image, maps=maps, steps=np.array(found.steps, str)
                     )
             report_batch(1.0)
+
+        side_by_side(reconstruct, batches, count if on_cpu else 1)
     return files
 
 
 def _key(raw: Raw, request: Request) -> str:
     arrays = (raw.kspace, raw.calibration, raw.maps, raw.noise)
     content = [None if array is None else array_digest(array) for array in arrays]
-    how = (request.method, asdict(request.options), request.save_maps, request.with_phase)
-    return digest(content, how, __version__, length=20)
+    how = (request.method, request.options.record(), request.save_maps, request.with_phase)
+    return digest(content, how, REVISION, __version__, length=20)
 
 
 def _stored(file: Path, name: str) -> np.ndarray:
@@ -124,19 +133,30 @@ def _write(
             for index, file in enumerate(files):
                 maps[index] = _stored(file, "maps")
             maps.flush()
-    steps = list(dict.fromkeys(step for file in files for step in _stored(file, "steps").tolist()))
-    _write_sidecar(Path(f"{base}.json"), facts | _description(raw, request, steps))
-    logger.info("Wrote %s%s: %s.", base, extension, "; ".join(steps))
+    _write_sidecar(Path(f"{base}.json"), facts)
+    logger.info("Wrote %s%s: %s.", base, extension, "; ".join(facts["Steps"]))
 
 
-def _description(raw: Raw, request: Request, steps: list[str]) -> Record:
+def _steps(files: list[Path]) -> list[str]:
+    return list(dict.fromkeys(step for file in files for step in _stored(file, "steps").tolist()))
+
+
+def _description(raw: Raw, request: Request, method: str, steps: list[str]) -> Record:
+    """A scan with nothing to fit has only its `steps`, and no method."""
     options = request.options
     facts: Record = {name.capitalize(): number for name, number in raw.labels.items()}
-    facts |= {"Method": request.method, "Steps": steps, "Seed": options.seed}
-    if request.method in _FITTED:
-        facts |= {"Recipe": options.recipe, "Iterations": options.steps, "Width": options.width}
-    elif request.method != "zero-filled":
-        facts["Weight"] = options.weight or "chosen by held-out samples"
+    facts["Steps"] = steps
+    if method in steps:
+        facts |= {"Method": method, "Seed": options.seed}
+        if request.method == "auto" and options.weight is None:
+            facts["ChosenBy"] = "held-out samples, between unrolled and sparse"
+        if method in GENERATORS:
+            iterations, width = options.sizes
+            facts |= {"Recipe": options.recipe, "Iterations": iterations, "Width": width}
+        elif method != "unrolled":
+            facts["Weight"] = options.weight or "chosen by held-out samples"
+    elif method == "zero-filled":
+        facts["Method"] = method
     return facts | {"Orientation": _UNKNOWN if raw.grid.axes is None else "the patient's"}
 
 

@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Iterable
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +13,7 @@ from mrmend.core.errors import MrmendError, UnusableScanError
 from mrmend.core.files import Record, StrPath, atomic, read_json, write_json
 from mrmend.core.hashing import array_digest, derive_seed, digest
 from mrmend.core.metrics import mean_squared_error, psnr
-from mrmend.kspace import masks, simulation
+from mrmend.kspace import REVISION, masks, parse, simulation
 from mrmend.kspace.methods import reconstruct
 from mrmend.kspace.problem import Options
 from mrmend.runtime.memory import reuse_freed_memory
@@ -27,7 +26,6 @@ from mrmend.scans.volume import Volume
 logger = logging.getLogger(__name__)
 
 SYNTHETIC = "demo"
-_REVISION = 1
 
 
 def run_condition(
@@ -58,8 +56,8 @@ def run_condition(
         )
         real = simulation.is_real(settings["coils"], settings["noise"])
         for name in settings["methods"]:
-            method, _, recipe = name.partition("+")
-            options = Options(recipe or "plain", settings["steps"], settings["width"], real)
+            method, recipe = parse(name)
+            options = Options(recipe, settings["steps"], settings["width"], real)
             path = _reconstructed(kspace, slices, method, options, Path(store))
             with np.load(path) as stored:
                 images, seconds = stored["images"], float(stored["seconds"])
@@ -82,7 +80,7 @@ def scores(image: np.ndarray, clean: np.ndarray, head: np.ndarray) -> Record:
 def _reconstructed(
     kspace: np.ndarray, clean: np.ndarray, method: str, options: Options, store: Path
 ) -> Path:
-    key = digest(_REVISION, array_digest(kspace), asdict(options), length=16)
+    key = digest(REVISION, array_digest(kspace), options.record(), length=16)
     if not (path := store / f"{method}-{key}.npz").exists():
         start = time.monotonic()
         images = reconstruct(kspace, method, options)

@@ -59,6 +59,6 @@ def shown(values: pd.DataFrame) -> pd.DataFrame:
 def caption(values: pd.DataFrame) -> str:
     return (
         "Mean ± SD over subjects, whose number is in parentheses. p is Wilcoxon's signed-rank test "
-        f"against {label(values.versus.iloc[0])}, with Holm's correction. Networks use the "
-        "paper's plain recipe, unless another is named."
+        f"against {label(values.versus.iloc[0])}, with Holm's correction. Generators use the "
+        "averaged recipe, unless another is named."
     ) + too_few_note(values.subjects.min(), values.method.nunique() - 1)

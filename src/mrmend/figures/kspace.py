@@ -1,6 +1,7 @@
 """The k-space experiment: reconstructions and error maps for each contrast, then scores."""
 
 from collections.abc import Iterable
+from textwrap import fill
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,7 @@ def draw_kspace(manifests: Iterable[StrPath], about: str, output: StrPath) -> No
             first = rows[(rows.subject == rows.subject.iloc[0]) & (rows.slice == 0)]
             shape = _images(first.path.iloc[0])[0].shape
             panel = (WIDTH_INCHES - 0.8) / (first.method.nunique() + 1) * shape[0] / shape[1]
-            height = first.acceleration.nunique() * (2 * panel + 0.35) + 0.4
+            height = first.acceleration.nunique() * (2 * panel + 0.45) + 0.4
             footer = f"The first subject's first slice, with its PSNR and absolute error. {about}"
             with figure(output, height, footer, book=book) as canvas:
                 canvas.suptitle(f"{contrast}-weighted", weight="bold")
@@ -47,7 +48,7 @@ def _reconstructions(canvas: Figure, rows: pd.DataFrame) -> None:
         for row, above, below in zip(own.itertuples(), pictures[1:], errors[1:], strict=True):
             image, clean = _images(str(row.path))
             show(above, image)
-            above.set_title(f"{label(str(row.method))}\n{row.psnr:.1f} dB", size=6.5)
+            above.set_title(f"{fill(label(str(row.method)), 16)}\n{row.psnr:.1f} dB", size=6.5)
             shown = show(below, np.abs(image - clean), _ERROR_TOP, "magma")
         show(pictures[0], clean)
         pictures[0].set_title("Reference", size=6.5)

@@ -1,15 +1,13 @@
-"""Prewhiten and compress the coils, and find their maps by ESPIRiT (Uecker et al. 2014)."""
+"""Prewhiten and compress the coils, and give them their maps."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from mrmend.core.errors import MrmendError
+from mrmend.kspace.espirit import coil_maps
 from mrmend.kspace.grid import centred
-from mrmend.kspace.masks import calibration_width
 from mrmend.kspace.raw import Raw
 
-NARROWEST, _WIDEST = 8, 24  # The calibration region's side, in samples; 24 is SigPy's default.
 MOST_COILS = 12  # Set by hand, to bound the time of a slice.
 _QUIETEST = 1e-5  # The least variance of noise, as a share of the greatest: a coil may be dead.
 
@@ -41,35 +39,10 @@ class Coils:
         source = data
         if raw.calibration is not None and (centre := raw.calibration[index]).any():
             source = centred(_mixed(mixing, centre / np.abs(centre).max()), data.shape[1:])
-        maps = coil_maps(source, (source != 0).any(axis=0))
+        maps = coil_maps(source)
         physical = _mixed(np.linalg.solve(whitening, kept), maps)
         gain = np.linalg.norm(physical, axis=0) * np.exp(1j * np.angle(physical[0]))
         return cls(data, maps, gain, _ratio(physical, gain))
-
-
-def check_calibration(mask: np.ndarray) -> int:
-    """The side of the centre to calibrate on, for a mask `[ky, kx]` that has one."""
-    width = calibration_width(mask)
-    if width < NARROWEST:
-        raise MrmendError(
-            f"There is no calibration region: coil maps need a fully sampled centre of at least "
-            f"{NARROWEST}×{NARROWEST} samples, and this k-space has {width}×{width}. "
-            "Only --method zero-filled works without one."
-        )
-    return min(width, _WIDEST)
-
-
-def coil_maps(kspace: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """`[coils, ky, kx]`, with a root sum of squares of 1, or 0 where no coil sees anything."""
-    if len(kspace) == 1:
-        return np.ones_like(kspace)
-    from sigpy.mri.app import EspiritCalib
-
-    width = check_calibration(mask)
-    options = {"kernel_width": min(6, width // 3 + 1), "crop": 0.9, "max_iter": 30}
-    with np.errstate(invalid="ignore", divide="ignore"):
-        maps = EspiritCalib(kspace, width, show_pbar=False, **options).run()
-    return np.nan_to_num(maps).astype(np.complex64)
 
 
 def _whitening(noise: np.ndarray | None, count: int) -> np.ndarray:

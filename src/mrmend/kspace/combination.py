@@ -20,9 +20,9 @@ def matched(coils: Coils) -> np.ndarray:
     return np.asarray((coils.maps.conj() * images).sum(0) * coils.gain)
 
 
-def least_noisy(coils: Coils) -> np.ndarray:
-    """The magnitude of `matched`, with any signal that the maps miss, as where the head wraps."""
-    size, gain = np.abs(matched(coils)), np.abs(coils.gain)
+def least_noisy(coils: Coils, image: np.ndarray) -> np.ndarray:
+    """The magnitude of a `matched` image, with any signal that the maps miss, as in a wrap."""
+    size, gain = np.abs(image), np.abs(coils.gain)
     gain = np.where(gain > 0, gain, np.median(gain[gain > 0]) if gain.any() else 1)
     rest = root_sum_of_squares(coils.data) ** 2 - (size / gain) ** 2
     noise = np.median(rest) * (1 + _SIGNIFICANT / np.sqrt(max(1, len(coils.data) - 1)))

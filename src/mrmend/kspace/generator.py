@@ -1,6 +1,8 @@
 """GVTrans's generator (Korkmaz et al. 2021), and its two convolutional baselines."""
 
 import math
+import threading
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -14,15 +16,15 @@ from mrmend.kspace.layers import (
     SelfAttention,
     per_slice,
 )
+from mrmend.kspace.problem import Options, Problem
 
 ATTENTIONS = {"gvtrans": CrossAttention, "self-attention": SelfAttention, "cnn": None}
 _CHANNELS = (512, 512, 512, 512, 512, 256, 128)  # At full width; each stage doubles the grid.
+_SEEDING = threading.Lock()  # All threads share torch's random state.
 
 
 class Unit(nn.Module):
     """Attention, a convolution modulated by the global latent, and per-channel noise (Eq. 7)."""
-
-    noise: Tensor
 
     def __init__(
         self, slices: int, inputs: int, outputs: int, grid: tuple[int, int], attention: type | None
@@ -32,15 +34,15 @@ class Unit(nn.Module):
         self.convolution = Convolution(slices, inputs, outputs, 3)
         self.local_latents = per_slice(torch.randn(LATENTS, LATENT_SIZE), slices)
         self.global_latent = per_slice(torch.randn(1, LATENT_SIZE), slices)
-        self.strength, self.bias = (per_slice(torch.zeros(outputs, 1, 1), slices) for _ in range(2))
-        self.register_buffer("noise", torch.randn(outputs, *grid))
+        self.strength, self.bias = (per_slice(torch.zeros(outputs), slices) for _ in range(2))
+        self.noise = per_slice(torch.randn(*grid, outputs), slices).requires_grad_(False)
 
     def forward(self, features: Tensor) -> Tensor:
-        """`[slices, inputs, y, x]` to `[slices, outputs, y, x]`."""
+        """`[slices, y, x, inputs]` to `[slices, y, x, outputs]`."""
         if self.attention:
             features = self.attention(features, self.local_latents)
-        features = self.convolution(features, self.global_latent)
-        features = torch.addcmul(features + self.bias, self.strength, self.noise)
+        features = self.convolution(features, self.global_latent, self.bias)
+        features = torch.addcmul(features, self.strength[:, None, None], self.noise)
         return math.sqrt(2) * functional.leaky_relu(features, 0.2, inplace=True)
 
 
@@ -54,60 +56,64 @@ class Stage(nn.Module):
         self.units = nn.Sequential(
             *(Unit(slices, width, outputs, grid, attention) for width in (inputs, outputs))
         )
+        self.grid = grid
         self.skip = Convolution(slices, inputs, outputs, 1, modulated=False)
 
     def forward(self, features: Tensor) -> Tensor:
-        """`[slices, inputs, y, x]` to `[slices, outputs, 2y, 2x]`."""
-        skipped = _doubled(self.skip(features, None))
-        return (self.units(_doubled(features)) + skipped) / math.sqrt(2)
+        """`[slices, y, x, inputs]` to `[slices, *grid, outputs]`."""
+        skipped = _doubled(self.skip(features / math.sqrt(2), None), self.grid)
+        return self.units(_doubled(features, self.grid)) + skipped
 
 
 class Generator(nn.Module):
-    """Calling it gives complex images `[slices, *shape]`; with `real`, ones of no phase.
+    """Calling it gives the two parts of complex images, `[slices, 2, *shape]`; if `real`, one.
 
-    It starts from a learned grid of 1/64 of the shape, rounded up, and crops the result.
+    It starts from a learned grid of 1/64 of the shape, rounded up.
     """
 
     def __init__(
         self, kind: str, slices: int, shape: tuple[int, int], width: float, real: bool
     ) -> None:
         super().__init__()
-        self.shape, self.real = shape, real
         channels = [max(4, round(full * width)) for full in _CHANNELS]
         last = len(channels) - 1
-        rows, columns = (math.ceil(side / 2**last) for side in shape)
-        self.start = per_slice(torch.randn(channels[0], rows, columns), slices)
+        grids = [(-(-shape[0] >> n), -(-shape[1] >> n)) for n in range(last, -1, -1)]
+        self.start = per_slice(torch.randn(*grids[0], channels[0]), slices)
         self.body = nn.Sequential(
-            Unit(slices, channels[0], channels[0], (rows, columns), ATTENTIONS[kind])
+            Unit(slices, channels[0], channels[0], grids[0], ATTENTIONS[kind])
         )
-        for level in range(1, last + 1):
-            grid, attention = (rows << level, columns << level), ATTENTIONS[kind]
-            widths = channels[level - 1 : level + 1]
-            self.body.append(
-                Stage(slices, widths[0], widths[1], grid, attention if level < last else None)
-            )
+        for level, (inputs, outputs) in enumerate(pairwise(channels), 1):
+            attention = ATTENTIONS[kind] if level < last else None
+            self.body.append(Stage(slices, inputs, outputs, grids[level], attention))
         self.smooth = Convolution(slices, channels[-1], channels[-1], 3)
         self.project = Convolution(slices, channels[-1], 1 if real else 2, 1)
         self.project.weight.data.mul_(0.1)
         self.global_latent = per_slice(torch.randn(1, LATENT_SIZE), slices)
-        self.bias = per_slice(torch.zeros(1 if real else 2, 1, 1), slices)
+        self.bias = per_slice(torch.zeros(1 if real else 2), slices)
 
     def forward(self) -> Tensor:
         features = self.smooth(self.body(self.start), self.global_latent)
-        parts = (self.project(features, self.global_latent) + self.bias) / 2
-        top, left = (
-            (made - side) // 2 for made, side in zip(parts.shape[2:], self.shape, strict=True)
-        )
-        parts = parts[..., top : top + self.shape[0], left : left + self.shape[1]].float()
-        return torch.complex(
-            parts[:, 0], torch.zeros_like(parts[:, 0]) if self.real else parts[:, 1]
-        )
+        return self.project(features, self.global_latent, self.bias).movedim(3, 1).float() / 2
+
+    def units(self) -> list[Unit]:
+        """From coarse to fine."""
+        return [module for module in self.modules() if isinstance(module, Unit)]
 
     def weights(self) -> list[nn.Parameter]:
-        """The parameters that are not latents."""
-        return [value for name, value in self.named_parameters() if "latent" not in name]
+        """The parameters that are neither latents nor noise."""
+        named = self.named_parameters()
+        return [value for name, value in named if "latent" not in name and value.requires_grad]
 
 
-def _doubled(features: Tensor) -> Tensor:
-    """Bilinear upsampling, which is zero insertion followed by the filter (1, 3, 3, 1)."""
-    return functional.interpolate(features, scale_factor=2.0, mode="bilinear")
+def seeded(kind: str, problem: Problem, options: Options) -> Generator:
+    """A generator for these slices, on their device, with the random weights of the seed."""
+    slices, _, rows, columns = problem.data.shape
+    with _SEEDING, torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(options.seed)
+        generator = Generator(kind, slices, (rows, columns), options.sizes[1], problem.real)
+    return generator.to(problem.data.device)
+
+
+def _doubled(features: Tensor, grid: tuple[int, int]) -> Tensor:
+    """Bilinear upsampling: zero insertion and the filter (1, 3, 3, 1), if the `grid` is even."""
+    return functional.interpolate(features.movedim(3, 1), grid, mode="bilinear").movedim(1, 3)

@@ -1,6 +1,6 @@
 """The generator's layers. Each holds separate weights for every slice of a batch.
 
-Features are `[slices, channels, height, width]`. Weights are stored as N(0, 1) and scaled by
+Features are `[slices, y, x, channels]`. Weights are stored as N(0, 1) and scaled by
 1 / sqrt(fan-in) when used, so that one learning rate suits them all.
 """
 
@@ -43,20 +43,23 @@ class Convolution(nn.Module):
         self.style = Dense(slices, LATENT_SIZE, inputs) if modulated else None
         self.kernel = kernel
 
-    def forward(self, features: Tensor, latent: Tensor) -> Tensor:
-        """`[slices, inputs, y, x]` to `[slices, outputs, y, x]`."""
+    def forward(
+        self, features: Tensor, latent: Tensor | None, bias: Tensor | None = None
+    ) -> Tensor:
+        """`[slices, y, x, inputs]` to `[slices, y, x, outputs]`. `bias` is `[slices, outputs]`."""
         weight = self.weight / math.sqrt(self.weight[0, 0].numel())
         if self.style:
             weight = weight * (1 + self.style(latent))[..., None, None]
         if self.style and self.kernel > 1:  # Each filter is brought back to unit length.
             weight = weight * (weight.square().sum((2, 3, 4), keepdim=True) + 1e-8).rsqrt()
         result = functional.conv2d(
-            features.flatten(0, 1)[None],
+            features.movedim(0, 2).flatten(2)[None].movedim(3, 1),
             weight.flatten(0, 1),
+            None if bias is None else bias.flatten(),
             padding=self.kernel // 2,
             groups=len(features),
         )
-        return result[0].unflatten(0, (len(features), -1))
+        return result.movedim(1, 3).squeeze(0).unflatten(2, (len(features), -1)).movedim(2, 0)
 
 
 class CrossAttention(nn.Module):
@@ -79,15 +82,15 @@ class CrossAttention(nn.Module):
         self.register_buffer("positions", sinusoids(grid), persistent=False)
 
     def forward(self, features: Tensor, latents: Tensor) -> Tensor:
-        """Features `[slices, channels, y, x]`, in and out."""
-        pixels = features.flatten(2)
-        keys = (self.key(latents) + self.embed(self.embedding)) / math.sqrt(pixels.shape[1])
-        logits = (keys @ self.query.weight.mT * self.query.gain) @ pixels
+        """Features `[slices, y, x, channels]`, in and out."""
+        pixels = features.flatten(1, 2)
+        keys = (self.key(latents) + self.embed(self.embedding)) / math.sqrt(pixels.shape[2])
+        logits = (keys @ self.query.weight.mT * self.query.gain) @ pixels.mT
         logits = logits + (keys @ self.place.weight.mT * self.place.gain) @ self.positions
         attention = (logits + keys @ (self.query.bias + self.place.bias).mT).softmax(1)
-        scale = (1 + self.gamma(self.value(latents))).mT @ attention
-        normalised = pixels * (pixels.square().mean(1, keepdim=True) + 1e-8).rsqrt()
-        return (normalised * scale).view_as(features)
+        scale = attention.mT @ (1 + self.gamma(self.value(latents)))
+        size = torch.linalg.vector_norm(pixels, dim=2, keepdim=True).square() / pixels.shape[2]
+        return (pixels * (size + 1e-8).rsqrt() * scale).view_as(features)
 
 
 class SelfAttention(nn.Module):
@@ -102,11 +105,11 @@ class SelfAttention(nn.Module):
         self.keys = (min(grid[0], _KEY_SIDE), min(grid[1], _KEY_SIDE))
 
     def forward(self, features: Tensor, latents: Tensor) -> Tensor:
-        """Features `[slices, channels, y, x]`, in and out."""
-        pooled = functional.adaptive_avg_pool2d(features, self.keys).flatten(2).mT
-        parts = (self.query(features.flatten(2).mT), self.key(pooled), self.value(pooled))
+        """Features `[slices, y, x, channels]`, in and out."""
+        pooled = functional.adaptive_avg_pool2d(features.movedim(3, 1), self.keys).flatten(2).mT
+        parts = (self.query(features.flatten(1, 2)), self.key(pooled), self.value(pooled))
         mixed = functional.scaled_dot_product_attention(*(part[:, None] for part in parts))
-        return features + self.share * self.output(mixed[:, 0]).mT.reshape(features.shape)
+        return features + self.share * self.output(mixed[:, 0]).reshape(features.shape)
 
 
 def sinusoids(grid: tuple[int, int]) -> Tensor:

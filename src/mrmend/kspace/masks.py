@@ -21,11 +21,25 @@ def make_mask(kind: str, shape: tuple[int, int], acceleration: float, seed: int)
         from sigpy.mri import poisson
 
         return np.asarray(poisson(shape, acceleration, tuple(centre), seed=seed % 2**32) != 0)
+    sigma = _SIGMA * np.sqrt(8 / acceleration)
+    return gaussian(
+        shape, acceleration, centre, sigma, kind == "lines", np.random.default_rng(seed)
+    )
+
+
+def gaussian(
+    shape: tuple[int, int],
+    acceleration: float,
+    centre: list[int],
+    sigma: float,
+    lines: bool,
+    random: np.random.Generator,
+) -> np.ndarray:
+    """A full `centre`, and samples or whole `lines` under a Gaussian density."""
     y, x = (np.linspace(-1, 1, n, endpoint=False) for n in shape)
-    distance = y[:, None] ** 2 + (x**2 if kind == "variable-density" else np.zeros(1))
+    distance = y[:, None] ** 2 + (np.zeros(1) if lines else x**2)
     # The largest of log density plus Gumbel noise are a draw without replacement.
-    noise = np.random.default_rng(seed).gumbel(size=distance.shape)
-    priority = noise - distance / (2 * _SIGMA**2 * 8 / acceleration)
+    priority = random.gumbel(size=distance.shape) - distance / (2 * sigma**2)
     priority[central(priority.shape, centre)] = np.inf
     count = max(1, round(priority.size / acceleration))
     return np.broadcast_to(priority >= np.sort(priority, None)[-count], shape).copy()

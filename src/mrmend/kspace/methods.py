@@ -8,6 +8,7 @@ import torch
 
 from mrmend.core.errors import MrmendError, unknown_choice
 from mrmend.kspace import (
+    GENERATORS,
     LABELS,
     RECIPES,
     baselines,
@@ -17,12 +18,15 @@ from mrmend.kspace import (
     operator,
     partial_fourier,
     sparsity,
+    unrolled,
 )
 from mrmend.kspace.coils import Coils
 from mrmend.kspace.problem import Options, Problem
 from mrmend.kspace.raw import Raw
+from mrmend.runtime.devices import choose_device
 
 Progress = Callable[[float], None]
+_PROBES, _PROBE_ROUNDS = 3, 8  # Set by hand: the slices that choose for a scan, and their rounds.
 
 
 @dataclass(frozen=True)
@@ -35,11 +39,30 @@ class Slice:
 
 
 def reconstruct(
-    kspace: np.ndarray, method: str = "sparse", options: Options | None = None
+    kspace: np.ndarray, method: str = "auto", options: Options | None = None
 ) -> np.ndarray:
     """From centred `[slices, coils, ky, kx]`, with zeros where unsampled, to magnitudes."""
-    slices = solve(Raw(kspace), method, options or Options())
+    raw, options = Raw(kspace), options or Options()
+    slices = solve(raw, choose(raw, options) if method == "auto" else method, options)
     return np.stack([np.abs(each.image) for each in slices])
+
+
+def choose(raw: Raw, options: Options) -> str:
+    """What `auto` means for a scan: the one of two methods that better predicts held-out samples.
+
+    A few of its stronger slices decide for all, so that neighbouring slices look alike.
+    """
+    sampled = ((one != 0).any(axis=0) for one in raw.kspace)
+    gaps = np.flatnonzero([mask.any() and not masks.is_complete(mask) for mask in sampled])
+    if options.weight is not None or not len(gaps):
+        return "sparse"
+    scales = _scales(raw)
+    strong = gaps[scales[gaps] >= np.median(scales[gaps])]
+    probes = [part[len(part) // 2] for part in np.array_split(strong, _PROBES) if len(part)]
+    slices = [Coils.of(raw.kspace[index] / scales[index], raw, index) for index in probes]
+    kept, held = _posed(slices, options)[0].split(options.seed)
+    learned = held.error(unrolled.solve(kept, _PROBE_ROUNDS))
+    return "unrolled" if learned.sum() < sparsity.search(kept, held).error.sum() else "sparse"
 
 
 def solve(
@@ -49,13 +72,13 @@ def solve(
     with_phase: bool = False,
     progress: Progress = lambda done: None,
 ) -> list[Slice]:
-    """The slices are fitted together, on a GPU if there is one.
+    """The slices are fitted together, by any method but `auto`.
 
     One that is empty or fully sampled has nothing to fit. It gets maps and a phase only if it has
     to, or `with_phase`.
     """
     check(method, options)
-    scales = np.abs(raw.kspace).max(axis=(1, 2, 3)).astype(np.float64)
+    scales = _scales(raw)
     slices, waiting = {}, {}
     for index, scale in enumerate(scales):
         kspace = (raw.kspace[index] / (scale or 1)).astype(np.complex64)
@@ -72,8 +95,10 @@ def solve(
             waiting[index] = Coils.of(kspace, raw, index)
     if waiting:
         images = _fitted(list(waiting.values()), method, options, progress)
+        guided = method in GENERATORS and options.recipe == "guided"
+        steps = [*_of_coils(raw), *["sparse"] * guided, method]
         for (index, coils), image in zip(waiting.items(), images, strict=True):
-            slices[index] = Slice(image * coils.gain, coils.physical, [*_of_coils(raw), method])
+            slices[index] = Slice(image * coils.gain, coils.physical, steps)
     return [
         replace(slices[index], image=(slices[index].image * scale).astype(np.complex64))
         for index, scale in enumerate(scales)
@@ -86,18 +111,21 @@ def check(method: str, options: Options) -> None:
         raise unknown_choice("method", method, LABELS)
     if options.recipe not in RECIPES:
         raise unknown_choice("recipe", options.recipe, RECIPES)
-    if options.weight is not None and method not in ("sparse", *baselines.APPS):
+    if options.weight is not None and method not in ("auto", "sparse", *baselines.APPS):
         raise MrmendError(f"--weight is for sparse, cs and sense, and not for {method}.")
     if options.weight is not None and not 0 < options.weight < np.inf:
         raise MrmendError("--weight must be a number above 0.")
 
 
-def pose(data: np.ndarray, maps: np.ndarray, real: bool) -> Problem:
+def pose(data: np.ndarray, maps: np.ndarray, real: bool, device: str = "auto") -> Problem:
     """The problem for k-space `[slices, coils, ky, kx]` and its maps."""
-    device = "cuda" if torch.cuda.is_available() else "cpu"
     arrays = (data, maps, (data != 0).any(axis=1, keepdims=True))
-    samples, *sense = (torch.from_numpy(array).to(device) for array in arrays)
+    samples, *sense = (torch.from_numpy(array).to(choose_device(device)) for array in arrays)
     return Problem(samples, operator.Sense(*sense), real)
+
+
+def _scales(raw: Raw) -> np.ndarray:
+    return np.array([np.abs(one).max() for one in raw.kspace], np.float64)
 
 
 def _combined(
@@ -111,11 +139,12 @@ def _combined(
         steps = [*steps, "inverse FFT, root sum of squares"]
         return Slice(combination.root_sum_of_squares(kspace), None, steps)
     coils, steps = Coils.of(kspace, raw, index), [*steps, *_of_coils(raw)]
+    matched = combination.matched(coils)
     if raw.noise is None:
         size, how = combination.root_sum_of_squares(kspace), "root sum of squares"
     else:
-        size, how = combination.least_noisy(coils), "weighed by the maps"
-    image = size * np.exp(1j * np.angle(combination.matched(coils)))
+        size, how = combination.least_noisy(coils, matched), "weighed by the maps"
+    image = size * np.exp(1j * np.angle(matched))
     return Slice(image, coils.physical, [*steps, f"inverse FFT, {how}"])
 
 
@@ -126,15 +155,22 @@ def _of_coils(raw: Raw) -> list[str]:
     return ["prewhitening"] * (raw.noise is not None) + [maps] * (several or raw.maps is not None)
 
 
-def _fitted(slices: list[Coils], method: str, options: Options, progress: Progress) -> np.ndarray:
+def _posed(slices: list[Coils], options: Options) -> tuple[Problem, np.ndarray]:
+    """The problem, and the brightness `[slices, 1, 1]` that it was divided by."""
     data = np.stack([coils.data for coils in slices])
     bright = np.percentile(combination.root_sum_of_squares(data), 99.5, axis=(1, 2), keepdims=True)
-    maps = np.stack([coils.maps for coils in slices])
-    problem = pose((data / bright[:, None]).astype(np.complex64), maps, options.real)
+    data, maps = (data / bright[:, None]).astype(np.complex64), np.stack([c.maps for c in slices])
+    return pose(data, maps, options.real, options.device), bright
+
+
+def _fitted(slices: list[Coils], method: str, options: Options, progress: Progress) -> np.ndarray:
+    problem, bright = _posed(slices, options)
     if method in baselines.APPS:
         images = baselines.solve(method, problem, options)
     elif method == "sparse":
-        images = sparsity.solve(problem, options.seed, options.weight)[1]
+        images = sparsity.solve(problem, options.seed, options.weight)
+    elif method == "unrolled":
+        images = unrolled.solve(problem)
     else:
         images = fitting.fit(method, problem, options, progress)
     return np.asarray(bright * images.cpu().numpy())

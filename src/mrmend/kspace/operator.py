@@ -38,6 +38,15 @@ class Sense:
         maps, mask = self._conjugates
         return torch.fft.ifft2(kspace * mask, norm="ortho").mul_(maps).sum(1)
 
+    def normal(self, images: Tensor) -> Tensor:
+        """`adjoint` of `forward`."""
+        kspace = torch.fft.fft2(self._centring[0] * images[:, None]).mul_(self._weights)
+        return torch.fft.ifft2(kspace).mul_(self._conjugates[0]).sum(1)
+
+    @cached_property
+    def _weights(self) -> Tensor:
+        return self.mask.to(self.maps.dtype)
+
     @cached_property
     def _centring(self) -> tuple[Tensor, Tensor]:
         """The maps and the mask, times the phase ramps that stand for the shifts of `fft`."""

@@ -1,4 +1,4 @@
-"""A plain residual U-Net on cells of 2³ voxels, for the networks that come with mrmend.
+"""A plain residual U-Net on cells of 2³ voxels or 2² pixels, for the shipped networks.
 
 It has no norm, so that a voxel's result does not depend on the size of the volume around it.
 """
@@ -12,30 +12,41 @@ from einops import rearrange
 from torch import Tensor, nn
 
 MULTIPLE = 8  # Of a volume's sides, for three levels.
-_VOXELS, _CELLS = "b c (x i) (y j) (z k)", "b x y z (c i j k)"
-_CELL = dict.fromkeys("ijk", 2)
+# By the number of axes: a volume, its cells, and cells whose channels come last.
+_LAYOUTS = {
+    2: ("b c (x i) (y j)", "b x y (c i j)", "b x y (i j c) -> b (x i) (y j) c"),
+    3: (
+        "b c (x i) (y j) (z k)",
+        "b x y z (c i j k)",
+        "b x y z (i j k c) -> b (x i) (y j) (z k) c",
+    ),
+}
+_CELL = {dims: dict.fromkeys("ijk"[:dims], 2) for dims in _LAYOUTS}
+_CONVOLUTIONS: dict[int, Any] = {2: nn.Conv2d, 3: nn.Conv3d}
 
 
 def to_cells(volumes: Tensor) -> Tensor:
     """`[batch, c, x, y, z]` to `[batch, 8c, x/2, y/2, z/2]`, with the channels last in memory."""
     if torch.is_autocast_enabled(kind := volumes.device.type):
         volumes = volumes.to(torch.get_autocast_dtype(kind))
-    return rearrange(volumes, f"{_VOXELS} -> {_CELLS}", **_CELL).movedim(-1, 1)
+    voxels, cells, _ = _LAYOUTS[dims := volumes.ndim - 2]
+    return rearrange(volumes, f"{voxels} -> {cells}", **_CELL[dims]).movedim(-1, 1)
 
 
 def to_voxels(cells: Tensor) -> Tensor:
     """The inverse of `to_cells`, in float32."""
-    return rearrange(cells.movedim(1, -1), f"{_CELLS} -> {_VOXELS}", **_CELL).float()
+    voxels, packed, _ = _LAYOUTS[dims := cells.ndim - 2]
+    return rearrange(cells.movedim(1, -1), f"{packed} -> {voxels}", **_CELL[dims]).float()
 
 
 class Residual(nn.Module):
     """Two convolutions. If `flat`, each spans only the last axis and one other."""
 
-    def __init__(self, width: int, flat: bool = False) -> None:
+    def __init__(self, width: int, flat: bool = False, dims: int = 3) -> None:
         super().__init__()
-        first, second = ((3, 1, 3), (1, 3, 3)) if flat else ((3, 3, 3), (3, 3, 3))
-        self.first = nn.Conv3d(width, width, first, padding="same")
-        self.second = nn.Conv3d(width, width, second, padding="same", bias=False)
+        first, second = ((3, 1, 3), (1, 3, 3)) if flat else (3, 3)
+        self.first = _CONVOLUTIONS[dims](width, width, first, padding="same")
+        self.second = _CONVOLUTIONS[dims](width, width, second, padding="same", bias=False)
 
     def forward(self, features: Tensor) -> Tensor:
         return self.second(self.first(features).relu_()).add_(features)
@@ -48,20 +59,20 @@ class CellUNet(nn.Module):
     """
 
     def __init__(
-        self, inputs: int, outputs: int, widths: Sequence[int], flat: bool = False
+        self, inputs: int, outputs: int, widths: Sequence[int], flat: bool = False, dims: int = 3
     ) -> None:
         super().__init__()
-        pairs = list(pairwise(widths))
-        self.stem = nn.Conv3d(8 * inputs, widths[0], (1, 1, 3) if flat else 3, padding="same")
-        self.encoder = nn.ModuleList(Residual(width, flat) for width in widths[:-1])
-        self.middle = nn.Sequential(Residual(widths[-1]))
-        self.decoder = nn.ModuleList(Residual(width, flat) for width in widths[:-1])
-        self.down = nn.ModuleList(nn.Conv3d(fine, coarse, 2, 2) for fine, coarse in pairs)
-        self.up = nn.ModuleList(nn.Conv3d(coarse, 8 * fine, 1) for fine, coarse in pairs)
-        self.head = nn.Conv3d(widths[0], 8 * outputs, 1)
+        pairs, convolution, cell = list(pairwise(widths)), _CONVOLUTIONS[dims], 2**dims
+        self.stem = convolution(cell * inputs, widths[0], (1, 1, 3) if flat else 3, padding="same")
+        self.encoder = nn.ModuleList(Residual(width, flat, dims) for width in widths[:-1])
+        self.middle = nn.Sequential(Residual(widths[-1], dims=dims))
+        self.decoder = nn.ModuleList(Residual(width, flat, dims) for width in widths[:-1])
+        self.down = nn.ModuleList(convolution(fine, coarse, 2, 2) for fine, coarse in pairs)
+        self.up = nn.ModuleList(convolution(coarse, cell * fine, 1) for fine, coarse in pairs)
+        self.head = convolution(widths[0], cell * outputs, 1)
         for parameter in self.head.parameters():
             parameter.data.mul_(0.05)
-        self.to(memory_format=torch.channels_last_3d)
+        self.to(memory_format=torch.channels_last_3d if dims == 3 else torch.channels_last)
 
     def forward(self, volumes: Tensor) -> Tensor:
         """`[batch, inputs, x, y, z]` to `[batch, outputs, x, y, z]`."""
@@ -80,8 +91,8 @@ class CellUNet(nn.Module):
             features = down(skips[-1])
         features = self.middle(features)
         for block, up in zip(reversed(self.decoder), reversed(self.up), strict=True):
-            cells = _pointwise(up, features)
-            finer = rearrange(cells, "b x y z (i j k c) -> b (x i) (y j) (z k) c", **_CELL)
+            dims = features.ndim - 2
+            finer = rearrange(_pointwise(up, features), _LAYOUTS[dims][2], **_CELL[dims])
             features = block(finer.movedim(-1, 1) + skips.pop())
         return features
 

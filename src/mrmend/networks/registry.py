@@ -51,11 +51,12 @@ REGISTRY = {
         revisions=Revisions(inference=3),
     ),
 }
-# The networks of `mrmend check` and `correct`. They train alike, and are in no comparison.
+# The networks of `mrmend check`, `correct` and `kspace`. They train alike.
 PRETRAINED = {
     "outliner": Entry("", "quality.networks:Outliner", "pretraining.outlines:Outlining"),
     "inspector": Entry("", "quality.networks:Inspector", "pretraining.inspection:Inspecting"),
     "steadier": Entry("", "mend.networks.steadier:Steadier", "pretraining.steadying:Steadying"),
+    "unrolled": Entry("", "kspace.unrolled:Unrolled", "pretraining.unrolling:Unrolling"),
 }
 BUILT_IN = REGISTRY | PRETRAINED
 

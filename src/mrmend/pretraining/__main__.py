@@ -26,6 +26,7 @@ _NETWORKS: dict[str, tuple[Record, int, float]] = {
     "outliner": ({"widths": [16, 32, 48, 48]}, 3, 1 / 3),
     "inspector": ({"widths": [16, 32, 48, 64]}, 12, 8),
     "steadier": ({"widths": [32, 48], "stages": 3}, 2, 50),
+    "unrolled": ({"widths": [32, 64, 96]}, 3, 10),
 }
 
 app = typer.Typer(help=__doc__, add_completion=False, pretty_exceptions_enable=False)
@@ -60,20 +61,24 @@ def train(
     learning_rate: float = 1.5e-3,
     batch: Annotated[int | None, Option(help="Crops a step.")] = None,
     reuse: Annotated[float | None, Option(help="Steps a simulated scan.")] = None,
-    crop: Annotated[int, Option(help="The steadier's, across its lines.")] = 32,
+    crop: Annotated[int, Option(help="The steadier's, or the unrolled network's.")] = 32,
+    rounds: Annotated[int, Option(help="Those that train the unrolled network.")] = 3,
     boost: Annotated[float, Option(help="A factor on the steadier's errors.")] = 1.0,
     seed: int = 0,
 ) -> None:
-    """Train `outliner`, `inspector` or `steadier` on a folder of heads. A stopped run resumes."""
+    """Train `outliner`, `inspector`, `steadier` or `unrolled` on a folder of heads. It resumes."""
     with reporting():
         if network not in _NETWORKS:
             raise unknown_choice("network", network, _NETWORKS)
         arguments, usual_batch, usual_reuse = _NETWORKS[network]
+        own: dict[str, Record] = {
+            "steadier": {"side": crop, "boost": boost},
+            "unrolled": {"side": crop, "rounds": rounds},
+        }
         recipe = Recipe(
             network=network,
             arguments=arguments | json.loads(sizes),
-            objective={"reuse": reuse or usual_reuse}
-            | ({"side": crop, "boost": boost} if network == "steadier" else {}),
+            objective={"reuse": reuse or usual_reuse} | own.get(network, {}),
             resolution=256,
             artifacts={},
             seed=seed,

@@ -58,7 +58,7 @@ class Steadying(Lesson):
         """`[3, u, v, line]`: the still scan, motion's error, and the soft mask of the brain."""
         axis, shape = int(random.choice(3, p=_AXES)), list(_SHAPE)
         shape[axis] = _LINE[axis]
-        head, brain = varied(pick(0.05), random, shape, t1=True)
+        head, brain = varied(pick(0.05), random, shape, t2=0)
         tilt = _TILT * random.lognormal(0, 0.7)
         direction = np.where(np.arange(3) == axis, 1, random.normal(0, tilt, 3)).tolist()
         protocol = draw_protocol(random) | {"axis": axis, "direction": direction}

@@ -13,6 +13,7 @@ from mrmend.mend.training.augmentation import contrast
 from mrmend.pretraining.heads import Head
 
 _WARP_KNOTS, _WARP_MM = 12, 1.8  # Of the random warp, across about 220 mm.
+_T2 = 0.15  # The usual chance of a T2's contrast.
 
 
 def places(
@@ -62,19 +63,19 @@ def blobs(like: Tensor, grain: float) -> Tensor:
 
 
 def looks(
-    volume: Tensor, brain: Tensor, random: np.random.Generator, voxel_mm: float, t1: bool = False
+    volume: Tensor, brain: Tensor, random: np.random.Generator, voxel_mm: float, t2: float = _T2
 ) -> Tensor:
     """Another contrast, scalp and shading; and lesions, a stroke, or a contrast agent.
 
-    With `t1`, the tissues keep their order of brightness.
+    `t2` is the chance of a T2's contrast. If it is 0, the tissues keep their order of brightness.
     """
     soft = box(brain)
-    if (kind := random.random()) < 0.15 and not t1:  # As a T2, with bright fluid.
+    if (kind := random.random()) < t2:  # As a T2, with bright fluid.
         even = volume / spread(box(pool(volume.clamp(0.6, 1.2), [8] * 3)), volume.shape) * 0.8
         fluid = (1.15 - even).clamp_(0, 1).pow_(random.uniform(1.3, 2.5))
         volume = torch.lerp(volume, random.uniform(0.3, 0.6) + random.uniform(1.2, 2) * fluid, soft)
     elif kind < 0.8:
-        volume = contrast(0.7 * volume, random, inverted=0 if t1 else 0.1) / 0.7
+        volume = contrast(0.7 * volume, random, inverted=0.1 if t2 else 0) / 0.7
     outside = 1 - spread(box(pool(brain, [2] * 3), 2), brain.shape).mul_(2).clamp_(max=1)
     volume = volume * (1 + outside * (random.lognormal(0, 0.35) - 1))
     if random.random() < 0.6:
@@ -104,12 +105,12 @@ def varied(
     shape: Sequence[int],
     voxel_mm: float = 1.0,
     centre: Sequence[float] = (0, 0, 0),
-    t1: bool = False,
+    t2: float = _T2,
 ) -> tuple[Tensor, Tensor]:
     """A new head with bright brain tissue at 1, and its brain mask, which may be soft."""
     grid = places(head, random, shape, voxel_mm, centre)
     volume, brain = sampled(head.dense[None], grid)[0].abs_(), sampled(head.brain[None], grid)[0]
-    volume = looks(volume, brain, random, voxel_mm, t1)
+    volume = looks(volume, brain, random, voxel_mm, t2)
     if random.random() < 0.12:  # As a scanner's filter sharpens it.
         volume = torch.lerp(volume, box(volume), -random.uniform(0.2, 0.8)).abs_()
     return volume / brightness(volume, brain), brain

@@ -2,6 +2,8 @@
 
 import resource
 import sys
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 
 import torch
 
@@ -26,6 +28,20 @@ def choose_device(name: str | torch.device | None) -> torch.device:
             f"Cannot use the device '{name}': {str(error).splitlines()[0]}"
         ) from error
     return device
+
+
+def side_by_side[T](work: Callable[[T], None], items: Iterable[T], most: int) -> None:
+    """Share torch's threads among at `most` this many items at a time. A failure stops the rest."""
+    threads = torch.get_num_threads()
+    if (workers := min(most, threads)) == 1:
+        for item in items:
+            work(item)
+        return
+    try:
+        with ThreadPoolExecutor(workers, "", torch.set_num_threads, (threads // workers,)) as pool:
+            list(pool.map(work, items))
+    finally:
+        torch.set_num_threads(threads)
 
 
 def half_precision(device: torch.device) -> torch.dtype | None:

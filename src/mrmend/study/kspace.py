@@ -5,6 +5,7 @@ from pathlib import Path
 from mrmend.core.cache import stamps_of
 from mrmend.core.files import Record
 from mrmend.core.hashing import digest
+from mrmend.kspace import GENERATORS, REVISION, parse, sizes
 from mrmend.scans.listing import list_files
 
 CONTRASTS = ("T1", "T2")
@@ -25,7 +26,7 @@ class KspaceLayout:
                 del self.sources[name]
         folders = [given for given in self.given.values() if given not in (None, "demo", "ixi")]
         self.key = digest(
-            self.settings, self.seed, [stamps_of(list_files(Path(f))) for f in folders]
+            REVISION, self.settings, self.seed, [stamps_of(list_files(Path(f))) for f in folders]
         )
 
     def cohort(self, contrast: str) -> list[str]:
@@ -45,6 +46,7 @@ class KspaceLayout:
 
     def about(self) -> str:
         """The sentences for a caption."""
+        methods = map(parse, self.settings["methods"])
         names = {None: f"test scans of {self.cohort_name}", "demo": "synthetic heads", "ixi": "IXI"}
         scans = "; ".join(
             f"{contrast}: {names.get(self.given[contrast]) or Path(self.given[contrast]).name}"
@@ -52,6 +54,10 @@ class KspaceLayout:
         )
         return (
             "{scans}. Axial slices at the scans' own resolution, {slices} a subject. "
-            "Masks: {mask}. Coils: {coils}. Noise: {noise:g}. Networks: {steps} steps "
-            "at {width:g} of full width."
-        ).format(scans=scans, **self.settings)
+            "Masks: {mask}. Coils: {coils}. Noise: {noise:g}."
+        ).format(scans=scans, **self.settings) + "".join(
+            " The {} recipe: at most {} steps, at {:g} of full width.".format(
+                recipe, *sizes(recipe, self.settings["steps"], self.settings["width"])
+            )
+            for recipe in dict.fromkeys(r for method, r in methods if method in GENERATORS)
+        )

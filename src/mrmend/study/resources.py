@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from mrmend.core.files import Record
+from mrmend.kspace import parse, sizes
 
 
 class Cost(NamedTuple):
@@ -78,5 +79,6 @@ def training_minutes(recipe: Record, gpu: bool) -> int:
 
 def kspace_minutes(settings: Record) -> int:
     """For 0.3 s a step at an eighth of full width, as on one CPU core."""
-    steps = settings["subjects"] * settings["slices"] * len(settings["methods"]) * settings["steps"]
-    return 15 + round(steps * 0.3 * max(1, 8 * settings["width"]) ** 2 / 60)
+    each = [sizes(parse(n)[1], settings["steps"], settings["width"]) for n in settings["methods"]]
+    seconds = sum(0.3 * steps * max(1, 8 * width) ** 2 for steps, width in each)
+    return 15 + round(settings["subjects"] * settings["slices"] * seconds / 60)

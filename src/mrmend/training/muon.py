@@ -39,7 +39,7 @@ class Muon(torch.optim.Adam):
             momenta = [self.state[weight]["momentum"] for weight in weights]
             torch._foreach_lerp_(momenta, gradients, 1 - group["betas"][0])
             ahead = torch.stack(torch._foreach_lerp(gradients, momenta, group["betas"][0]))
-            steps = _orthogonal(ahead.flatten(2)).reshape(-1, *shape).float().unbind()
+            steps = orthogonal(ahead.flatten(2)).reshape(-1, *shape).float().unbind()
             torch._foreach_sub_(weights, steps, alpha=_RATE_FACTOR * group["lr"])
         super().step()
         for weight, gradient in taken.items():
@@ -50,10 +50,10 @@ def _is_matrix(weight: Tensor) -> bool:
     return weight.ndim > 1 and min(len(weight), weight.numel() // len(weight)) >= _NARROWEST
 
 
-def _orthogonal(matrix: Tensor) -> Tensor:
+def orthogonal(matrix: Tensor) -> Tensor:
     """Newton-Schulz steps, which bring every singular value of `[count, rows, columns]` near 1."""
     if matrix.shape[1] > matrix.shape[2]:
-        return _orthogonal(matrix.mT).mT
+        return orthogonal(matrix.mT).mT
     matrix = matrix / (matrix.norm(dim=(1, 2), keepdim=True) + 1e-12)
     if half_precision(matrix.device) == torch.bfloat16:
         matrix = matrix.bfloat16()
