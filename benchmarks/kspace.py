@@ -13,14 +13,18 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy import ndimage
+from skimage.data import shepp_logan_phantom
+from skimage.transform import resize
 
 from benchmarks.speed.measure import append_row
 from mrmend.core.hashing import derive_seed
 from mrmend.evaluation.kspace import scores
 from mrmend.kspace import masks, parse, simulation
 from mrmend.kspace.espirit import coil_maps
-from mrmend.kspace.methods import reconstruct
+from mrmend.kspace.methods import choose, reconstruct
 from mrmend.kspace.problem import Options
+from mrmend.kspace.raw import Raw
 from mrmend.runtime.memory import reuse_freed_memory
 from mrmend.scans.reader import read_input
 
@@ -69,8 +73,31 @@ def bart(kspace, setting, rate):
         return pics(*best)[0], pics(*best)[1] + calibration, best
 
 
-def compare(path, setting, acceleration, methods):
-    (clean,), (head,) = simulation.brain_slices(read_input(path), 1)
+def case(path, lesions):
+    """A slice, its head, and the lesions that were added to it: twelve, 3 to 6 pixels across."""
+    if path.name == "shepp-logan":
+        clean = resize(shepp_logan_phantom(), (224, 224)).astype(np.float32)
+        head = ndimage.binary_fill_holes(clean > 0.05)
+    else:
+        (clean,), (head,) = simulation.brain_slices(read_input(path), 1)
+    random, added = np.random.default_rng(0), np.zeros_like(clean)
+    deep = np.argwhere(ndimage.binary_erosion(head, iterations=25))
+    for number, centre in enumerate(random.choice(deep, 12 * lesions, replace=False)):
+        distance = np.linalg.norm(np.indices(clean.shape).T - centre, axis=2).T
+        added += (-1) ** number * 0.15 * (2 + number / 7 - distance).clip(0, 1)
+    ill = (clean + added).clip(min=0)
+    return ill, head, ill - clean
+
+
+def faithfulness(image, clean, head, added):
+    """The largest error in the head after a blur of 1.5 pixels; and the lesions' share kept."""
+    false = np.abs(ndimage.gaussian_filter(image - clean, 1.5))[head].max()
+    kept = 1 + ((image - clean) * added).sum() / (added**2).sum() if added.any() else np.nan
+    return {"false": false, "kept": kept}
+
+
+def compare(path, setting, acceleration, methods, lesions):
+    clean, head, added = case(path, lesions)
     seed = derive_seed("benchmark", path.name)
     mask = masks.make_mask("variable-density", clean.shape, acceleration, seed)
     kspace = simulation.acquire(clean, *SETTINGS[setting], seed) * mask
@@ -81,14 +108,17 @@ def compare(path, setting, acceleration, methods):
         else:
             method, recipe = parse(name)
             options = Options(recipe, real=setting == "magnitude")
-            image, seconds = reconstruct(kspace[None], method, options)[0], time.monotonic() - start
+            note = choose(Raw(kspace[None]), options) if method == "auto" else method
+            image, seconds = reconstruct(kspace[None], note, options)[0], time.monotonic() - start
         row = {"setting": setting, "R": acceleration, "method": name, "head": path.name[:16]}
-        yield row | scores(image, clean, head) | {"seconds": seconds, "note": str(note)}
+        row |= scores(image, clean, head) | faithfulness(image, clean, head, added)
+        yield row | {"seconds": seconds, "note": str(note)}
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("heads", nargs="+", type=Path)
+    parser.add_argument("heads", nargs="+", type=Path, help="Scans, or the word shepp-logan.")
+    parser.add_argument("--lesions", action="store_true")
     parser.add_argument("--methods", default="zero-filled,cs,bart,sparse,unrolled,auto")
     parser.add_argument("--settings", default=",".join(SETTINGS))
     parser.add_argument("--accelerations", default="4,8")
@@ -96,10 +126,11 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     reuse_freed_memory()
     reconstruct(np.eye(16, dtype=np.complex64)[None, None], "unrolled")  # Loads the weights.
+    methods = arguments.methods.split(",")
     for path in arguments.heads:
         for setting in arguments.settings.split(","):
             for acceleration in map(int, arguments.accelerations.split(",")):
-                for row in compare(path, setting, acceleration, arguments.methods.split(",")):
+                for row in compare(path, setting, acceleration, methods, arguments.lesions):
                     append_row(arguments.table, row)
     groups = pd.read_csv(arguments.table, sep="\t").groupby(["setting", "R", "method"])
-    print(groups[["psnr", "ssim_head", "seconds"]].agg(["mean", "std"]).round(3).to_string())
+    print(groups[["psnr", "ssim_head", "false", "kept", "seconds"]].mean().round(3).to_string())

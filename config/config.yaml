@@ -12,6 +12,7 @@ single_artifacts: true  # also test each scan under each artifact alone: eight m
 repeats: 1            # trainings of each model, on the same split
 seed: 0               # for weights and artifacts; the split does not depend on it
 bet_engine: builtin   # or fsl
+site_fsl: false       # under --use-conda, take the FSL on PATH, and do not build envs/fsl.yaml
 style: torchio        # of the artifacts; or scanner, which are magnitude images; or both
 folds: 1              # above 1: cross-validation by subject, with a training for each fold
 contrast: T1w         # or T2w, which is told by its BIDS suffix

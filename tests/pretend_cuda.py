@@ -23,7 +23,7 @@ _SHAPE_ONLY = {"view_as", "expand_as", "reshape_as", "_parse_to", "backward", "i
 
 
 def on_gpu(tensor):
-    return getattr(tensor.untyped_storage(), "on_gpu", False)
+    return not tensor.is_mkldnn and getattr(tensor.untyped_storage(), "on_gpu", False)
 
 
 def is_cuda(device):
@@ -71,12 +71,16 @@ class PretendCuda(TorchFunctionMode):
         elif name.startswith("new_"):
             gpu = on_gpu(args[0])
         elif gpu:
-            if name in ("__getitem__", "__setitem__") and on_gpu(args[0]):
+            if name == "__setitem__" and not tensors_in(args[1]):
+                given = []  # Assigning to a slice copies from any device.
+            elif name in ("__getitem__", "__setitem__") and on_gpu(args[0]):
                 given = tensors_in(args[2:])  # A CPU's indices may pick from a GPU's tensor.
             if any(tensor.ndim and not on_gpu(tensor) for tensor in given):
                 raise RuntimeError(f"{name}: expected all tensors to be on the same device")
         if (random := kwargs.get("generator")) and getattr(random, "on_gpu", False) != gpu:
             raise RuntimeError(f"{name}: the generator is on another device")
+        if gpu and name.startswith("conv") and torch.is_autocast_enabled("cpu"):
+            func = partial(_in_bfloat16, func)
         result = func(*args, **kwargs)
         return placed(result, True) if gpu else result
 
@@ -97,6 +101,13 @@ class PretendCuda(TorchFunctionMode):
         options = {"memory_format": layout} if layout else {}
         result = tensor.to(dtype or tensor.dtype, copy=copy or gpu != on_gpu(tensor), **options)
         return placed(result, gpu)
+
+
+def _in_bfloat16(convolution, *args, **kwargs):
+    """As a GPU does it, with sums in float32. Most CPUs emulate bfloat16 far more slowly."""
+    rounded = [each.bfloat16().float() if isinstance(each, Tensor) else each for each in args]
+    with torch.autocast("cpu", enabled=False):
+        return convolution(*rounded, **kwargs).bfloat16()
 
 
 def _as_cpu(function):

@@ -322,6 +322,23 @@ def kspace(
         reconstruct_file(source, output, Request(method, options, maps, save_complex, save_maps))
 
 
+@app.command()
+def doctor() -> None:
+    """Say whether this machine is ready: torch, GPUs, disk, conda, FSL and Slurm.
+
+    Each GPU is timed, and its results are compared with the CPU's. The status is 1 on a fault.
+    """
+    with reporting():
+        from mrmend.commands.doctor import FAULT, examine
+
+        faults = 0
+        for part, state, text in examine():
+            print(f"{part:<8}{state:<8}{text}", flush=True)
+            faults += state == FAULT
+        print(f"Not ready: {faults} fault{'s' * (faults > 1)}." if faults else "Ready.")
+        raise SystemExit(bool(faults))
+
+
 def spread_lists(arguments: list[str]) -> list[str]:
     """Let `--only a b` and `--only a,b` mean `--only a --only b`, which is all that Typer knows."""
     spread: list[str] = []

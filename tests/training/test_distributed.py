@@ -1,5 +1,7 @@
 """Several processes on one model, and several jobs on one machine's GPUs."""
 
+import errno
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -29,6 +31,7 @@ def gradients(run):
 def test_two_processes_give_the_gradients_of_one(model, conformed, tmp_path, on_the_cpu):
     recipe = small_recipe(model, accumulation=4, mixed_precision=False, clip=0)
     one, two = (Run(model, recipe, conformed, tmp_path, processes=count) for count in (1, 2))
+    others = set(multiprocessing.active_children())
     with distributed.workers(two.for_rank, 2, two.trainer.objective) as order:
         for step in range(2):
             one.step(step, 0.0)
@@ -36,6 +39,10 @@ def test_two_processes_give_the_gradients_of_one(model, conformed, tmp_path, on_
             alone, together = map(gradients, (one, two))
             assert sum(gradient.abs().sum() for gradient in alone.values()) > 0
             torch.testing.assert_close(together, alone, rtol=1e-3, atol=1e-5)
+        workers = set(multiprocessing.active_children()) - others
+    assert [worker.exitcode for worker in workers] == [0]  # It left the group, and was not killed.
+    counted = [run.trainer.objective.statistics() for run in (one, two)]
+    torch.testing.assert_close(*counted, rtol=0.01, atol=0)
 
 
 def test_two_processes_train_to_the_same_weights(conformed, tmp_path, on_the_cpu):
@@ -62,6 +69,16 @@ def test_jobs_get_different_gpus_and_a_killed_job_frees_its_own(tmp_path, monkey
         other.kill()
         with gpus.claimed(["4", "5", "6"], 3) as own:
             assert own == ["4", "5", "6"]
+
+
+def test_a_gpu_is_given_where_the_file_system_has_no_locks(tmp_path, monkeypatch, messages):
+    def flock(*given):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setattr("fcntl.flock", flock)
+    with gpus.claimed(["4", "5"], 1) as own:
+        assert (own, "may share GPU 4" in messages.text) == (["4"], True)
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no GPU")

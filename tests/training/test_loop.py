@@ -1,6 +1,8 @@
 import resource
 import subprocess
 import sys
+import time
+from collections import Counter
 from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
@@ -37,6 +39,7 @@ def interrupt(monkeypatch, recipe, scans, folder, at_step):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Trainer, "step", failing)
         patch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+        patch.setattr(loop, "CHECKPOINT_SHARE", torch.inf)
         store.trained("model", recipe, scans, folder)
 
 
@@ -50,6 +53,16 @@ def test_resuming_gives_the_same_weights(model, conformed, tmp_path, monkeypatch
     torch.testing.assert_close(
         load_file(resumed["weights"]), load_file(whole["weights"]), rtol=0, atol=0
     )
+
+
+def test_a_slow_checkpoint_is_not_written_at_every_step(conformed, tmp_path, monkeypatch):
+    """On a clock by which a step takes 10 s, and a checkpoint 100."""
+    clock = Counter()
+    monkeypatch.setattr(time, "monotonic", lambda: 10 * clock["steps"] + 100 * clock["writes"])
+    monkeypatch.setattr(Trainer, "step", lambda *given: clock.update(["steps"]) or 1.0)
+    monkeypatch.setattr(loop.Run, "_checkpoint", lambda _: clock.update(["writes"]))
+    store.trained("unet", small_recipe("unet", steps=1000), conformed, tmp_path)
+    assert clock == {"steps": 1000, "writes": 5}
 
 
 def test_a_truncated_checkpoint_is_set_aside(conformed, tmp_path, monkeypatch, messages):

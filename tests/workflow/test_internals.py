@@ -19,7 +19,7 @@ rule probe:
     run:
         seen = dict(threads=threads, cores=allocation.cores, gpus=allocation.gpu_count)
         seen |= dict(strict=allocation.strict, conda=USES_CONDA, environment=ENVIRONMENT)
-        seen |= dict(main=workflow.is_main_process, study=session.is_a_study)
+        seen |= dict(main=workflow.is_main_process, study=session.is_a_study, bet=BET_ENVIRONMENT)
         print(__import__("json").dumps(seen), file=open(output[0], "w"), flush=True)
 """
 
@@ -69,3 +69,8 @@ def test_a_parameter_that_takes_output_may_change_without_a_rerun(probe, tmp_pat
         (tmp_path / name).mkdir()
         output = probe("--config", f"data={name}").output
     assert "Nothing to be done" in output
+
+
+def test_a_sites_own_fsl_needs_no_environment_of_its_own(probe):
+    seen = probe("--config", "bet_engine=fsl", "site_fsl=true")
+    assert seen.bet == seen.environment

@@ -13,12 +13,14 @@ from mrmend.study.cohort import OWN_FOLDERS
 from mrmend.study.layout import CHECKED, CORRECTED
 from mrmend.runtime.allocation import Allocation
 from mrmend.study.session import Session
+from mrmend.study.sizes import Sizes
 from mrmend.study.stages import STAGES
 
 # This file reads and sets a few of Snakemake's internals, all through `workflow`.
 # tests/workflow/test_internals.py has a test for each.
 session = Session(config, bool(workflow.overwrite_configfiles), workflow.is_main_process)
 study, settings = session.study, session.study.settings
+sizes = Sizes(study)
 
 # With neither --cores nor --jobs, use this machine. In the default profile, that would hold on
 # a cluster too.
@@ -40,7 +42,8 @@ ENVIRONMENT = os.path.join(
     workflow.basedir, "envs", "cuda.yaml" if allocation.gpu_count else "cpu.yaml"
 )
 FSL_ENVIRONMENT = os.path.join(workflow.basedir, "envs", "fsl.yaml")
-BET_ENVIRONMENT = FSL_ENVIRONMENT if settings["bet_engine"] == "fsl" else ENVIRONMENT
+BUILDS_FSL = settings["bet_engine"] == "fsl" and not settings["site_fsl"]
+BET_ENVIRONMENT = FSL_ENVIRONMENT if BUILDS_FSL else ENVIRONMENT
 USES_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
 
 SHARDS = range(study.shards)
@@ -74,6 +77,8 @@ NO_PAIRS = r"(test_sets/[^/]+/)?"
 
 onstart:
     session.start(allocation, sorted({ENVIRONMENT, BET_ENVIRONMENT}) if USES_CONDA else [])
+    jobs = [(job.rule.name, dict(job.wildcards)) for job in workflow.dag.needrun_jobs()]
+    session.announce(jobs, sizes, allocation)
 
 
 onsuccess:
@@ -186,7 +191,7 @@ def growing(**amounts):
 
 
 def of_recipe(need):
-    return doubling(lambda job: need(study.recipe(*run_of(job)), bool(allocation.gpu_count)))
+    return doubling(lambda job: need(*sizes.of(run_of(job)), bool(allocation.gpu_count)))
 
 
 def side_of(job):
@@ -197,7 +202,7 @@ def side_of(job):
 def inference_mb(job):
     if job.model in study.methods:
         return needs.method_mb(side_of(job))
-    own = needs.inference_mb(study.recipe(*run_of(job)), bool(allocation.gpu_count))
+    own = needs.inference_mb(*sizes.of(run_of(job)), bool(allocation.gpu_count))
     return max(own, needs.shard_mb(side_of(job)))
 
 
@@ -209,6 +214,7 @@ FOR_TRAINING = {
     "mem_mb": of_recipe(needs.training_mb),
     "runtime": of_recipe(needs.training_minutes),
     "gpu": allocation.gpus(settings["gpus"]),
+    "nodes": 1,  # Or Slurm may spread a job's GPUs over several machines.
 }
 
 

@@ -17,6 +17,7 @@ properties:
   repeats: *count
   seed: {type: integer}
   bet_engine: {type: string, enum: [builtin, fsl]}
+  site_fsl: {type: boolean}
   style: &style {type: string, enum: [torchio, scanner, both]}
   folds: {type: integer, minimum: 1, maximum: 100}
   contrast: &contrast {type: string, enum: [T1w, T2w]}

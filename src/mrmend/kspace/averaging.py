@@ -60,8 +60,8 @@ def _iterates(generator: Generator, count: int, seed: int) -> Iterator[Tensor]:
         unit.strength.data.fill_(_STRENGTH)
     for unit in generator.units()[-2:]:
         unit.noise.zero_()
-    groups = [{"params": others}, {"params": maps}]
-    optimiser = torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)
+    optimiser = torch.optim.Adam(others, betas=(0.9, 0.99), fused=True)
+    optimiser.add_param_group({"params": maps})
     momenta = [torch.zeros_like(kernel) for kernel in kernels]
     random = torch.Generator(maps[0].device).manual_seed(seed)
     for step in range(count):

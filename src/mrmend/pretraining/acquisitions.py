@@ -31,9 +31,8 @@ def draw_mask(side: int, coils: int, random: np.random.Generator) -> np.ndarray:
     if random.random() < 0.1:
         mask &= y * random.choice([-1, 1]) < side * random.uniform(0.2, 0.4)
     if random.random() < 0.1:
-        mask &= np.linalg.norm([y, x], random.choice([2, np.inf]), 0) < side * random.uniform(
-            0.3, 0.5
-        )
+        radius = np.hypot(y, x) if random.random() < 0.5 else np.maximum(abs(y), abs(x))
+        mask &= radius < side * random.uniform(0.3, 0.5)
     return np.ascontiguousarray(mask.T if random.random() < 0.5 else mask)
 
 
@@ -44,7 +43,7 @@ def draw_maps(like: Tensor, coils: int, random: np.random.Generator) -> tuple[Te
     centres = random.uniform(1.1, 2) * np.exp(1j * (angles + random.uniform(0, 2 * np.pi)))
     offsets = line[:, None] + 1j * line - torch.from_numpy(centres).to(like.device)[:, None, None]
     falling = (offsets.abs().square() + 0.1) ** -random.uniform(0.4, 1.2)
-    maps = torch.polar(falling, offsets.angle() * (random.random() < 0.8)).cfloat()
+    maps = torch.polar(falling, offsets.angle() * (random.random() < 0.8)).to(torch.cfloat)
     knots, size = int(random.integers(4, 16)), log_uniform(random, [0.002, 0.03]) * (coils > 1)
     errors = torch.complex(*_smooth(like, knots, 2 * coils).chunk(2))
     true, mistaken = (each / each.norm(dim=0) for each in (maps, maps * (1 + size * errors)))

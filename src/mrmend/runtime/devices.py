@@ -1,33 +1,47 @@
 """Choose the device and the precision, and say what they were."""
 
+import logging
 import resource
 import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import torch
 
 from mrmend.core.errors import MrmendError
 from mrmend.runtime.host import processor
 
+_warn_once = cache(logging.getLogger(__name__).warning)
+
 
 def best_device(index: int = 0) -> torch.device:
-    """The GPU of this number if torch can use one, and otherwise the CPU."""
-    return torch.device(f"cuda:{index}" if torch.cuda.is_available() else "cpu")
+    """The GPU of this number if it can compute, and otherwise the CPU."""
+    if not torch.cuda.is_available():
+        return torch.device("cpu")
+    if cause := fault(gpu := torch.device("cuda", index)):
+        _warn_once(f"torch {torch.__version__} cannot use the GPU, so the CPU is used: {cause}")
+        return torch.device("cpu")
+    return gpu
+
+
+def fault(device: str | torch.device) -> str | None:
+    """Why a small kernel fails there, if it does. Torch lists GPUs that it has no kernels for."""
+    try:
+        ones = torch.ones(1, 2, 3, 3, 3, device=device)
+        torch.conv3d(ones, ones).sum().item()
+    except (RuntimeError, AssertionError) as error:
+        return str(error).splitlines()[0]
+    return None
 
 
 def choose_device(name: str | torch.device | None) -> torch.device:
     """The device that a user names, such as `cpu` or `cuda:1`; for None or `auto`, the best."""
     if name in (None, "auto"):
         return best_device()
-    try:
-        device = torch.device(name or "")
-        torch.zeros(1, device=device)
-    except (RuntimeError, AssertionError) as error:
-        raise MrmendError(
-            f"Cannot use the device '{name}': {str(error).splitlines()[0]}"
-        ) from error
-    return device
+    if cause := fault(name or ""):
+        raise MrmendError(f"Cannot use the device '{name}': {cause}")
+    return torch.device(name or "")
 
 
 def side_by_side[T](work: Callable[[T], None], items: Iterable[T], most: int) -> None:

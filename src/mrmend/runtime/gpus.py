@@ -11,6 +11,7 @@ from pathlib import Path
 import torch
 
 from mrmend.core.errors import MrmendError
+from mrmend.runtime.devices import fault
 from mrmend.runtime.host import inherited, visible_gpus
 from mrmend.runtime.locks import open_lock, take
 from mrmend.runtime.logs import Interval
@@ -46,8 +47,10 @@ def claimed(visible: list[str], count: int) -> Iterator[list[str]]:
             own: list[str] = []
             for name in visible:
                 lock = locks.enter_context(open_lock(folder / name.replace("/", "-")))
-                if len(own) < count and take(lock):
+                if len(own) < count and (taken := take(lock)) is not False:
                     own.append(name)
+                    if taken is None:
+                        logger.warning("'%s' has no locks, so jobs may share GPU %s.", folder, name)
             if len(own) == count:
                 yield own
                 return
@@ -57,12 +60,9 @@ def claimed(visible: list[str], count: int) -> Iterator[list[str]]:
 
 
 def _check(count: int) -> None:
-    try:
-        for index in range(count):
-            torch.ones(1, device=f"cuda:{index}").sum().item()
-    except (AssertionError, RuntimeError) as error:
+    for cause in filter(None, (fault(f"cuda:{index}") for index in range(count))):
         raise MrmendError(
             f"This job asked for {count} GPU{'s' * (count > 1)}, but torch {torch.__version__} "
-            f"cannot use {'them' if count > 1 else 'it'}: {str(error).splitlines()[0]}. "
-            "Check the driver and the environment, or add --config device=cpu."
-        ) from error
+            f"cannot use {'them' if count > 1 else 'it'}: {cause}. "
+            "Run `mrmend doctor` on that machine, or add --config device=cpu."
+        )

@@ -11,11 +11,13 @@ def open_lock(path: Path) -> IO[str]:
     return path.open("a+")
 
 
-def take(lock: IO[str], wait: bool = False, shared: bool = False) -> bool:
-    """False if another process holds it, or if this file system has no locks."""
+def take(lock: IO[str], wait: bool = False, shared: bool = False) -> bool | None:
+    """False if another process holds it, and None if this file system has no locks."""
     kind = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
     try:
         fcntl.flock(lock, kind if wait else kind | fcntl.LOCK_NB)
-    except OSError:
+    except BlockingIOError:
         return False
+    except OSError:
+        return None
     return True

@@ -17,7 +17,7 @@ def enter() -> tuple[IO[str] | None, bool]:
         alive = open_lock(_ALIVE)
     except OSError:  # A folder that cannot be written to can still be looked at.
         return None, False
-    alone = take(alive)
+    alone = bool(take(alive))
     if alone and any(_LOCKS.glob("*")):
         shutil.rmtree(_LOCKS)
         for top in ("work", "results"):

@@ -12,11 +12,12 @@ from mrmend.cohorts.pseudonyms import SALT_FILE, make_salt
 from mrmend.core.errors import MrmendError
 from mrmend.core.files import read_manifests
 from mrmend.runtime.allocation import Allocation
-from mrmend.study import provenance, recovery, upgrades
+from mrmend.study import forecast, provenance, recovery, upgrades
 from mrmend.study.layout import Study
 from mrmend.study.missing import forget_missing
 from mrmend.study.remembered import MEMORY, Memory
 from mrmend.study.settings import resolve
+from mrmend.study.sizes import Sizes
 
 _LISTINGS = "MRMEND_LISTINGS"
 
@@ -57,6 +58,11 @@ class Session:
             self.memory.remember(self.own)
         make_salt(Path(SALT_FILE))
         provenance.record(self.study, allocation, environments)
+
+    def announce(self, jobs: list[forecast.Job], sizes: Sizes, allocation: Allocation) -> None:
+        """Say what the jobs that are about to run will cost."""
+        if sentence := forecast.sentence(jobs, self.study, sizes, allocation):
+            _say(sentence)
 
     def finish(self) -> None:
         converted = sorted(Path(self.study.jobs, "convert").glob("[!.]*.json"))

@@ -19,8 +19,10 @@ from torch.nn.parallel import DistributedDataParallel
 
 from mrmend.core.files import scratch_folder
 from mrmend.runtime.memory import reuse_freed_memory
+from mrmend.training.objective import Objective
 
 _TIMEOUT = timedelta(minutes=30)  # For an exchange of gradients: longer than any step.
+_LEAVING_SECONDS = 30  # Before a worker that has finished is killed.
 
 AllReduce = Callable[[], None]
 
@@ -39,13 +41,16 @@ class _Touch(nn.Module):
 
 @contextmanager
 def workers(
-    make_run: Callable[[int], Any], size: int, objective: nn.Module
-) -> Iterator[Callable[[int, float], AllReduce]]:
+    make_run: Callable[[int], Any], size: int, objective: Objective
+) -> Iterator[Callable[[int, float], AllReduce | None]]:
     """Start `size - 1` workers, each with the `loop.Run` that `make_run` gives for its rank.
 
     Gives a function that makes them take a step at a learning rate. It returns the function that
     averages the gradients, which the caller's own step must call.
     """
+    if size == 1:
+        yield lambda step, rate: None
+        return
     spawn, threads = multiprocessing.get_context("spawn"), max(1, torch.get_num_threads() // size)
     ready, queues = spawn.Semaphore(0), [spawn.SimpleQueue() for _ in range(1, size)]
     with ExitStack() as stack:
@@ -60,7 +65,7 @@ def workers(
             while not ready.acquire(timeout=1):
                 started.join(0)  # This raises the error of a worker that could not start.
         all_reduce = _join(rendezvous, 0, size, objective)
-        stack.callback(distributed.destroy_process_group)
+        stack.callback(_abandon)
 
         def broadcast(step: int, rate: float) -> AllReduce:
             for queue in queues:
@@ -68,6 +73,17 @@ def workers(
             return all_reduce
 
         yield broadcast
+        for queue in queues:  # All must leave the group together.
+            queue.put(None)
+        distributed.destroy_process_group()
+        for process in started.processes:
+            process.join(_LEAVING_SECONDS)
+
+
+def _abandon() -> None:
+    """After a failure, leave the group; but not NCCL's, which would wait for the workers."""
+    if distributed.is_initialized() and distributed.get_backend() == "gloo":
+        distributed.destroy_process_group()
 
 
 def _work(
@@ -79,11 +95,12 @@ def _work(
     run = make_run(index + 1)
     ready.release()
     all_reduce = _join(rendezvous, index + 1, len(queues) + 1, run.trainer.objective)
-    while True:
-        run.step(*queues[index].get(), all_reduce)
+    while order := queues[index].get():
+        run.step(*order, all_reduce)
+    distributed.destroy_process_group()
 
 
-def _join(rendezvous: Path, rank: int, size: int, objective: nn.Module) -> AllReduce:
+def _join(rendezvous: Path, rank: int, size: int, objective: Objective) -> AllReduce:
     """An objective may have several backward passes a batch, and DDP expects one. So they run
     locally, and one more pass, through DDP, exchanges what they accumulated.
     """
@@ -96,4 +113,12 @@ def _join(rendezvous: Path, rank: int, size: int, objective: nn.Module) -> AllRe
     distributed.init_process_group(backend, rendezvous.as_uri(), _TIMEOUT, size, rank)
     warnings.filterwarnings("ignore", "Grad strides")  # They differ only along axes of length 1.
     parallel = DistributedDataParallel(_Touch(objective), find_unused_parameters=True)
-    return lambda: parallel().backward()
+    agreed = [each.clone() for each in objective.statistics()]
+
+    def all_reduce() -> None:
+        for own, before in zip(objective.statistics(), agreed, strict=True):
+            distributed.all_reduce(change := own - before)
+            own.copy_(before.add_(change))
+        parallel().backward()
+
+    return all_reduce

@@ -35,6 +35,7 @@ logger = logging.getLogger(__name__)
 
 WEIGHTS, SUMMARY, CHECKPOINT = "weights.safetensors", "summary.json", "checkpoint.safetensors"
 CHECKPOINT_SECONDS = 60.0
+CHECKPOINT_SHARE = 0.05  # The most time spent on writing them, as a share of that on training.
 _EARLIER = "earlier.safetensors"  # The checkpoint before, in case the last is damaged.
 _CURVE_POINTS = 100
 _DIVERGED_STEPS = 25  # In a row, with gradients that are not finite.
@@ -100,19 +101,18 @@ class Run:
                 show(progress.curve)
             if not finished and saver.due():
                 self._checkpoint()
+                writing = time.monotonic() - saver.last
+                saver = Interval(max(CHECKPOINT_SECONDS, writing / CHECKPOINT_SHARE))
 
     def train(self, show: Callable[[list[Record]], None] = lambda curve: None) -> Record:
         """Train to the end of the budget. Write the best weights and a summary, and return that."""
-        recipe, progress = self.recipe, self.progress
-        if self.processes == 1:
-            self._spend_budget(lambda step, rate: None, show)
-        else:
-            objective = self.trainer.objective
-            with distributed.workers(self.for_rank, self.processes, objective) as broadcast:
-                self._spend_budget(broadcast, show)
-        save_weights(self.folder / WEIGHTS, self.best or self.trainer.network.state_dict(), recipe)
-        summary = self._summary()
-        write_json(self.folder / SUMMARY, summary)
+        recipe, progress, objective = self.recipe, self.progress, self.trainer.objective
+        with distributed.workers(self.for_rank, self.processes, objective) as broadcast:
+            self._spend_budget(broadcast, show)
+            state = self.best or self.trainer.network.state_dict()
+            save_weights(self.folder / WEIGHTS, state, recipe)
+            summary = self._summary()
+            write_json(self.folder / SUMMARY, summary)
         for name in (CHECKPOINT, _EARLIER):
             (self.folder / name).unlink(missing_ok=True)
         if summary["diverged"]:
@@ -153,6 +153,7 @@ class Run:
             progress.validations += 1
             if progress.best() is row:
                 state = self.trainer.network.state_dict()
+                self.best.clear()  # Or the host would hold two copies for a moment.
                 self.best = {name: tensor.to("cpu", copy=True) for name, tensor in state.items()}
 
     def _report(self, loss: float) -> None:

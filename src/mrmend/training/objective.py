@@ -51,6 +51,10 @@ class Objective(nn.Module):
         """Adam treats each parameter alone, so one serves generators and discriminators."""
         return optim.Adam(self.parameters(), betas=betas, fused=True)
 
+    def statistics(self) -> list[Tensor]:
+        """Buffers that it counts samples into. Several processes add up their changes to these."""
+        return []
+
     def loader(self, recipe: Recipe, scans: list[Record], device: device) -> Any:
         """What feeds this objective, if not `mrmend.training.loader.Loader`. It has its methods."""
         return None

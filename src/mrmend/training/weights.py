@@ -10,7 +10,6 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
 from torch import Tensor, nn
 
 from mrmend import __version__
@@ -35,17 +34,39 @@ _RENAMED = {
         r"\bfield\.": "bias_estimator.",
     },
 }
+_TYPES = {
+    torch.bool: "BOOL",
+    torch.uint8: "U8",
+    torch.bfloat16: "BF16",
+    torch.complex64: "C64",
+    **{getattr(torch, f"int{bits}"): f"I{bits}" for bits in (8, 16, 32, 64)},
+    **{getattr(torch, f"float{bits}"): f"F{bits}" for bits in (16, 32, 64)},
+}
 # Training divided by the 99.9th percentile of the clean scan, or took any scale near the input's.
 NORMALISATIONS = ("clean-p99.9", "input-p99.9")
 
 
 def write_tensors(path: StrPath, kind: str, tensors: Mapping[str, Tensor], about: Record) -> None:
-    """Write `tensors`, with each entry of `about` as JSON in the metadata."""
+    """Write `tensors`, with each entry of `about` as JSON in the metadata.
+
+    They are copied to the host one at a time. The library's own writer needs them all there.
+    """
     metadata = {key: json.dumps(value) for key, value in about.items()}
     metadata |= {"format": f"mrmend-{kind}", "format_version": str(FORMAT_VERSION)}
-    copies = {name: t.detach().to("cpu", copy=True).contiguous() for name, t in tensors.items()}
+    header: Record = {"__metadata__": metadata}
+    names, end = sorted(tensors, key=lambda name: (-tensors[name].itemsize, name)), 0  # Aligned.
+    for name in names:
+        tensor, start, end = tensors[name], end, end + tensors[name].nbytes
+        header[name] = {"dtype": _TYPES[tensor.dtype], "shape": tensor.shape}
+        header[name]["data_offsets"] = [start, end]
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
     with atomic(path) as partial, partial.open("wb") as file:
-        file.write(save(copies, metadata))
+        file.write(len(text).to_bytes(8, "little") + text)
+        for name in names:
+            file.write(
+                tensors[name].detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data
+            )
         file.flush()
         os.fsync(file.fileno())  # Or a power cut may leave the name without the content.
 

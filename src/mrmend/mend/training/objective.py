@@ -47,6 +47,10 @@ class MendObjective(Objective):
     def optimiser(self, betas: tuple[float, float]) -> Muon:
         return Muon(self.parameters(), betas)
 
+    def statistics(self) -> list[Tensor]:
+        network = self.network
+        return [network.refiner.task_counts, network.gamma.moments, network.bias_estimator.error]
+
     def forward(self, sources: Sources) -> list[Loss]:
         """Corrupt the clean scans, and give the sum of the networks' losses on them."""
         random = np.random.default_rng(int(torch.randint(2**62, ())))
