@@ -1,4 +1,5 @@
 # As cpu.yaml, with PyPI's torch: it brings its own CUDA, and installs on a login node with no GPU.
+# 2.10 is for CUDA 12.8, which suits V100s and older drivers too. docs/cluster.md says how to change it.
 channels:
   - conda-forge
 dependencies:

@@ -5,12 +5,14 @@ import pytest
 import torch
 from typer.testing import CliRunner
 
+from mrmend.kspace.unrolled import Unrolled
 from mrmend.mend.networks.steadier import Steadier
 from mrmend.pretraining.__main__ import app
 from mrmend.pretraining.heads import Head, heads_in, prepare
 from mrmend.pretraining.inspection import Inspecting
 from mrmend.pretraining.outlines import Outlining
 from mrmend.pretraining.steadying import Steadying
+from mrmend.pretraining.unrolling import Unrolling
 from mrmend.quality.networks import Inspector, Outliner
 from mrmend.scans.io import write_volume
 from mrmend.scans.phantom import phantom
@@ -44,6 +46,7 @@ def test_a_run_writes_weights_that_say_what_they_were_trained_on(folder, tmp_pat
         lambda: Inspecting(Inspector((4, 4, 4, 4)), 1),
         lambda: Outlining(Outliner((4, 4)), 1),
         lambda: Steadying(Steadier((4, 4), 2), 1, side=16, boost=1),
+        lambda: Unrolling(Unrolled((4, 4)), 1, side=24, rounds=2),
     ],
 )
 def test_a_lesson_reaches_every_weight(folder, make):

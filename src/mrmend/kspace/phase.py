@@ -3,16 +3,17 @@
 import torch
 from torch import Tensor
 
-PIXELS = 7.0  # The usual σ of the blur, tuned by hand on the validation heads of docs/kspace.md.
+# The σ of the blur, tuned on the validation heads of docs/kspace.md. Stored weights depend on it.
+_PIXELS = 7.0
 
 
-def smooth_phase(images: Tensor, pixels: float = PIXELS) -> Tensor:
+def smooth_phase(images: Tensor) -> Tensor:
     """`[slices, y, x]`: the phase of the blurred images, as complex numbers of size 1.
 
     A blur misplaces a sloping phase at every edge, so a second one finds what the first left.
     """
     y, x = (torch.fft.fftfreq(side, device=images.device) for side in images.shape[1:])
-    window = torch.exp(-2 * (torch.pi * pixels) ** 2 * (y[:, None] ** 2 + x**2))
+    window = torch.exp(-2 * (torch.pi * _PIXELS) ** 2 * (y[:, None] ** 2 + x**2))
 
     def of_blurred(values: Tensor) -> Tensor:
         return (torch.fft.ifft2(torch.fft.fft2(values) * window) + 1e-9).sgn()

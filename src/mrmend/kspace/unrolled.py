@@ -17,8 +17,7 @@ from mrmend.kspace.sparsity import shrunk
 from mrmend.networks.cells import CellUNet
 from mrmend.training.weights import load_pretrained
 
-ROUNDS = 12
-_INNER_STEPS, _PHASE_PIXELS = 2, 3.5  # Of a Newton step; and the σ of the phase's blur.
+ROUNDS, _INNER_STEPS = 12, 2  # Of a reconstruction, and of each round's Newton step.
 _FLOOR = 0.002  # The least size of a residual, for images that are about 1 where bright.
 _LAGS = 3  # Along each axis: the offsets of the point spread function that describe a mask.
 
@@ -62,7 +61,7 @@ class Unrolled(nn.Module):
             drift, previous = (images - previous) * momentum.sigmoid(), images
             if number > 1:
                 images, gradient = images + drift, gradient - sense.normal(drift)
-            phase = phase if problem.real else smooth_phase(images.detach(), _PHASE_PIXELS)
+            phase = phase if problem.real else smooth_phase(images.detach())
             gradient, damping = to_parts(gradient, phase) * allowed, (2 * damping - 1.5).exp()
             step = newton_step(
                 sense, gradient, phase, doubt * allowed, damping[:, None], _INNER_STEPS
