@@ -7,7 +7,7 @@ from skimage.data import shepp_logan_phantom
 from skimage.transform import resize
 
 from mrmend.kspace import masks, simulation, unrolled
-from mrmend.kspace.methods import choose, reconstruct
+from mrmend.kspace.methods import choose, reconstruct, solve
 from mrmend.kspace.problem import Options
 from mrmend.kspace.raw import Raw
 from mrmend.scans.reader import read_input
@@ -55,12 +55,24 @@ def test_flat_parts_of_a_phantom_get_no_anatomy():
 
 def test_held_out_samples_pass_over_a_network_that_invents(head, monkeypatch):
     first, _, other = simulation.brain_slices(head, 3)[0]
-    solve = unrolled.solve
+    honest = unrolled.solve
 
     def inventing(problem, rounds):
         """It agrees with every sample that it is shown."""
         wrong = torch.from_numpy(other - first).cfloat()[None]
-        return solve(problem, rounds) + wrong - problem.sense.normal(wrong)
+        return honest(problem, rounds) + wrong - problem.sense.normal(wrong)
 
     monkeypatch.setattr(unrolled, "solve", inventing)
     assert choose(Raw(undersampled(first, 3)), Options()) == "sparse"
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def test_a_slice_unlike_the_training_is_left_to_sparse(head, device):
+    image, options = simulation.brain_slices(head, 1)[0][0], Options(device=device)
+    marked = image.copy()
+    marked[30:32, 20:22] = 40
+    kspace = np.concatenate([undersampled(each, 3) for each in (image, image / 10, marked)])
+    slices, sparse = (solve(Raw(kspace), name, options) for name in ("unrolled", "sparse"))
+    assert [each.steps[-1][:6] for each in slices] == ["unroll", "sparse", "sparse"]
+    for ours, theirs in zip(slices[1:], sparse[1:], strict=True):
+        np.testing.assert_allclose(ours.image, theirs.image, atol=1e-3)

@@ -146,7 +146,7 @@ def _description(raw: Raw, request: Request, method: str, steps: list[str]) -> R
     options = request.options
     facts: Record = {name.capitalize(): number for name, number in raw.labels.items()}
     facts["Steps"] = steps
-    if method in steps:
+    if any(method in step for step in steps):
         facts |= {"Method": method, "Seed": options.seed}
         if request.method == "auto" and options.weight is None:
             facts["ChosenBy"] = "held-out samples, between unrolled and sparse"

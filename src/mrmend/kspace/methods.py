@@ -26,6 +26,7 @@ from mrmend.kspace.raw import Raw
 from mrmend.runtime.devices import choose_device
 
 Progress = Callable[[float], None]
+_INSTEAD = "sparse, in slices too noisy or too bright for unrolled"
 _PROBES, _PROBE_ROUNDS = 3, 8  # Set by hand: the slices that choose for a scan, and their rounds.
 
 
@@ -94,11 +95,9 @@ def solve(
         else:
             waiting[index] = Coils.of(kspace, raw, index)
     if waiting:
-        images = _fitted(list(waiting.values()), method, options, progress)
-        guided = method in GENERATORS and options.recipe == "guided"
-        steps = [*_of_coils(raw), *["sparse"] * guided, method]
-        for (index, coils), image in zip(waiting.items(), images, strict=True):
-            slices[index] = Slice(image * coils.gain, coils.physical, steps)
+        fitted = _fitted(list(waiting.values()), method, options, progress)
+        for (index, coils), image, steps in zip(waiting.items(), *fitted, strict=True):
+            slices[index] = Slice(image * coils.gain, coils.physical, [*_of_coils(raw), *steps])
     return [
         replace(slices[index], image=(slices[index].image * scale).astype(np.complex64))
         for index, scale in enumerate(scales)
@@ -163,14 +162,22 @@ def _posed(slices: list[Coils], options: Options) -> tuple[Problem, np.ndarray]:
     return pose(data, maps, options.real, options.device), bright
 
 
-def _fitted(slices: list[Coils], method: str, options: Options, progress: Progress) -> np.ndarray:
+def _fitted(
+    slices: list[Coils], method: str, options: Options, progress: Progress
+) -> tuple[np.ndarray, list[list[str]]]:
+    """The images, and the steps that made each."""
     problem, bright = _posed(slices, options)
+    guided = method in GENERATORS and options.recipe == "guided"
+    steps = [["sparse"] * guided + [method] for _ in slices]
     if method in baselines.APPS:
         images = baselines.solve(method, problem, options)
     elif method == "sparse":
         images = sparsity.solve(problem, options.seed, options.weight)
     elif method == "unrolled":
         images = unrolled.solve(problem)
+        if (strange := ~unrolled.is_familiar(problem, images)).any():
+            images[strange] = sparsity.solve(problem.slices(strange), options.seed)
+            steps = [[_INSTEAD if each else method] for each in strange.tolist()]
     else:
         images = fitting.fit(method, problem, options, progress)
-    return np.asarray(bright * images.cpu().numpy())
+    return np.asarray(bright * images.cpu().numpy()), steps

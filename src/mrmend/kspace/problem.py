@@ -76,6 +76,11 @@ class Problem:
         held = held.to(self.data.device)
         return self._within(~held), self._within(held)
 
+    def slices(self, chosen: Tensor) -> Problem:
+        """Only those of a mask `[slices]`."""
+        sense = Sense(self.sense.maps[chosen], self.sense.mask[chosen])
+        return Problem(self.data[chosen], sense, self.real)
+
     def _within(self, mask: Tensor) -> Problem:
         sense = replace(self.sense, mask=self.sense.mask & mask)
         return replace(self, data=self.data * mask, sense=sense)

@@ -19,12 +19,24 @@ from mrmend.training.weights import load_pretrained
 
 ROUNDS, _INNER_STEPS = 12, 2  # Of a reconstruction, and of each round's Newton step.
 _FLOOR = 0.002  # The least size of a residual, for images that are about 1 where bright.
+# On that scale: the RMS noise of a sample, and the brightest pixel, up to which it still beat
+# `sparse` on a validation head with 8 coils.
+_NOISIEST, _BRIGHTEST = 0.075, 4.5
 _LAGS = 3  # Along each axis: the offsets of the point spread function that describe a mask.
 
 
 def solve(problem: Problem, rounds: int = ROUNDS) -> Tensor:
     """Complex images `[slices, y, x]`, by the weights that come with mrmend."""
     return deque(load_pretrained("unrolled", problem.data.device)(problem, rounds), 1)[0]
+
+
+def is_familiar(problem: Problem, images: Tensor) -> Tensor:
+    """`[slices]`: whether a result is near enough to the training in noise and brightness.
+
+    Far beyond it, the network turns noise into false vessels, or overflows.
+    """
+    misfit = _size(problem.residual(images), problem.sense.mask.float().mean((1, 2, 3)))
+    return (misfit < _NOISIEST) & (images.abs().amax((1, 2)) < _BRIGHTEST)
 
 
 class Unrolled(nn.Module):
