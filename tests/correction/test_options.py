@@ -10,7 +10,7 @@ import torchio
 from support import read_tsv
 
 from mrmend.core.errors import MrmendError
-from mrmend.correction import Corrector, correct
+from mrmend.correction import Corrector, check, correct
 from mrmend.correction.transform import Repair
 from mrmend.scans.io import read_volume
 from mrmend.scans.phantom import phantom
@@ -139,3 +139,22 @@ def test_it_is_a_torchio_transform(corrector, noisy):
     np.testing.assert_allclose(result.t1.data[0].flip(0), corrector(noisy)[0].voxels, atol=1e-3)
     assert torch.equal(result.labels.data.flip(1), subject.labels.data)
     assert result.t1["mrmend"][0]["artifacts"]["noise"]["repaired"]
+
+
+def test_scans_side_by_side_get_the_results_of_scans_in_turn(tmp_path, store, shaded, noisy):
+    store(tmp_path / "in/a.nii", shaded), store(tmp_path / "in/b.nii", noisy)
+    (tmp_path / "in/c.nii").write_text("no scan")
+    found = {}
+    try:
+        for threads in (1, 2):
+            torch.set_num_threads(threads)
+            reports = correct(tmp_path / "in", tmp_path / f"{threads}")
+            rows = check(tmp_path / "in", tmp_path / f"checked{threads}")
+            found[threads] = [(each["scan"], each["verdict"]) for each in reports + rows]
+    finally:
+        torch.set_num_threads(1)
+    assert found[1] == found[2]
+    assert ("c.nii", "failed") in found[2]
+    for name in ("a.nii", "b.nii"):
+        one, two = (read_volume(tmp_path / folder / name).voxels for folder in "12")
+        np.testing.assert_array_equal(one, two)

@@ -17,15 +17,17 @@ from mrmend.kspace.formats import read_kspace, read_maps
 from mrmend.kspace.methods import check, choose, solve
 from mrmend.kspace.problem import Options
 from mrmend.kspace.raw import Raw
-from mrmend.runtime.devices import choose_device, side_by_side
+from mrmend.runtime.devices import choose_device
 from mrmend.runtime.memory import reuse_freed_memory
 from mrmend.runtime.progress_bar import progress_bar
+from mrmend.runtime.threads import side_by_side
 from mrmend.scans.formats import stem
 from mrmend.scans.io import check_output, write_volume
 
 logger = logging.getLogger(__name__)
 
 _GPU_PIXELS = 2**20  # In one batch: 16 slices of 256×256.
+_BYTES_A_PIXEL = 20_000  # Set by hand: room for a generator at its usual widths.
 _SOFTWARE = "mrmend kspace"
 _UNKNOWN = "unknown: the file does not give it, so left and right may be swapped"
 
@@ -104,7 +106,7 @@ def _reconstructed(raw: Raw, request: Request, folder: Path) -> list[Path]:
                     )
             report_batch(1.0)
 
-        side_by_side(reconstruct, batches, count if on_cpu else 1)
+        side_by_side(reconstruct, batches, count if on_cpu else 1, _BYTES_A_PIXEL * rows * columns)
     return files
 
 

@@ -17,6 +17,7 @@ from mrmend.correction.ledger import Ledger
 from mrmend.correction.masks import with_masks
 from mrmend.correction.presentation import RATINGS, free_page, free_text
 from mrmend.correction.result import Result, Storage, check_name, input_key
+from mrmend.correction.sharing import each_job
 from mrmend.page.ratings import read_ratings
 from mrmend.runtime.locks import open_lock, take
 from mrmend.scans.formats import stem
@@ -118,15 +119,15 @@ class Batch:
         if self.is_bids:
             bids.describe(self.source, self.output)
         self.ledger.adopt_results(self.source_name)
-        reports = []
-        for number, job in enumerate(jobs, start=1):
+
+        def repair_one(job: Job, name: str) -> Record:
             report, fresh = self._attempt(job, corrector, storage)
             self.ledger.put(job.output, self.source_name, report)
             level = logging.ERROR if report["verdict"] == verdict.FAILED else logging.INFO
-            outcome = review.summary(report) if fresh else "already done"
-            logger.log(level, "[%d/%d] %s: %s", number, len(jobs), job.scan, outcome)
-            reports.append(report)
-        return reports
+            logger.log(level, "%s: %s", name, review.summary(report) if fresh else "already done")
+            return report
+
+        return each_job(repair_one, jobs, corrector.device)
 
     def review(self) -> None:
         """Review what all runs have put into the folder, and withdraw what is no longer current."""

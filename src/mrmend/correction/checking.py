@@ -20,6 +20,7 @@ from mrmend.correction.jobs import Job, choose, find_jobs, one_job
 from mrmend.correction.masks import with_masks
 from mrmend.correction.presentation import RATINGS, views_of
 from mrmend.correction.reading import read_job
+from mrmend.correction.sharing import each_job
 from mrmend.correction.verdict import FAILED, SKIPPED
 from mrmend.page.ratings import read_ratings
 from mrmend.quality import iqms, reasons
@@ -131,12 +132,12 @@ class Survey:
     def choose(self, participants: list[str] | None = None) -> list[Job]:
         return choose(self.jobs, self.source, self.is_bids, self.suffixes or ["T1w"], participants)
 
-    @torch.no_grad()
     def measure(self, jobs: list[Job], device: torch.device) -> list[Record]:
         """Do each job that is not done, and give every job's record."""
         reuse_freed_memory()
-        records = []
-        for count, job in enumerate(jobs, start=1):
+
+        @torch.no_grad()
+        def measure_one(job: Job, name: str) -> Record:
             key = self._key(job)
             record = self.cache.get(job.scan, key)
             drawn = record and ("problem" in record or len(self._pictures(job)) == len(_VIEWS))
@@ -144,9 +145,10 @@ class Survey:
                 self.cache.put(job.scan, key, record := self._attempt(job, device))
             level = logging.ERROR if record["verdict"] == FAILED else logging.INFO
             outcome = quality_files.summary(record) + ("" if fresh else " (already done)")
-            logger.log(level, "[%d/%d] %s: %s", count, len(jobs), job.scan, outcome)
-            records.append(record)
-        return records
+            logger.log(level, "%s: %s", name, outcome)
+            return dict(record)
+
+        return each_job(measure_one, jobs, device)
 
     def report(self, ratings: Path | None = None) -> list[Record]:
         """Write the files for every scan that was checked as it is today. Gives the rows."""

@@ -17,7 +17,6 @@ from mrmend.mend.native.repairs import DEFAULT_REPAIRS, prepared, shipped_mend
 from mrmend.mend.pipeline import Mend
 from mrmend.mend.scan import Repaired, known_repairs, repair
 from mrmend.mend.stages import ORDER
-from mrmend.networks.registry import PRETRAINED
 from mrmend.quality.exam import Exam
 from mrmend.runtime.devices import choose_device
 from mrmend.scans.volume import Volume
@@ -25,6 +24,7 @@ from mrmend.training.weights import load_model, shipped_file
 
 # A Mend of the workflow has seen one scanner, so its other stages can harm a good scan.
 _SAFE_STAGES = ("spike", "ghosting", "noise")
+_SHIPPED = ("outliner", "inspector", "steadier", "mend")
 
 
 class Corrector:
@@ -49,7 +49,7 @@ class Corrector:
         self.repairs = known_repairs(only) if only else _SAFE_STAGES if model else DEFAULT_REPAIRS
         self._own: Any = None
         if model is None:
-            hashes = "".join(sha256(shipped_file(name)) for name in (*PRETRAINED, "mend")).encode()
+            hashes = "".join(sha256(shipped_file(name)) for name in _SHIPPED).encode()
             self.identity = {"file": "shipped", "network": "mend"}
             self.identity["sha256"] = hashlib.sha256(hashes).hexdigest()
             return

@@ -3,8 +3,6 @@
 import logging
 import resource
 import sys
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import torch
@@ -42,20 +40,6 @@ def choose_device(name: str | torch.device | None) -> torch.device:
     if cause := fault(name or ""):
         raise MrmendError(f"Cannot use the device '{name}': {cause}")
     return torch.device(name or "")
-
-
-def side_by_side[T](work: Callable[[T], None], items: Iterable[T], most: int) -> None:
-    """Share torch's threads among at `most` this many items at a time. A failure stops the rest."""
-    threads = torch.get_num_threads()
-    if (workers := min(most, threads)) == 1:
-        for item in items:
-            work(item)
-        return
-    try:
-        with ThreadPoolExecutor(workers, "", torch.set_num_threads, (threads // workers,)) as pool:
-            list(pool.map(work, items))
-    finally:
-        torch.set_num_threads(threads)
 
 
 def half_precision(device: torch.device) -> torch.dtype | None:

@@ -1,0 +1,27 @@
+"""Work on several scans or slices at once. One alone leaves cores idle between its kernels."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+
+import einops
+import torch
+
+from mrmend.runtime.memory import available_memory
+
+
+def side_by_side[T, R](
+    work: Callable[[T], R], items: Iterable[T], most: int, bytes_each: float
+) -> list[R]:
+    """Share torch's threads among at `most` this many items, and as many as fit the memory.
+
+    After a failure, no other item is begun.
+    """
+    threads = torch.get_num_threads()
+    if (workers := int(min(most, threads, available_memory() / bytes_each))) <= 1:
+        return list(map(work, items))
+    einops.rearrange(torch.zeros(1), "n -> n")  # Its first call is not safe among threads.
+    try:
+        with ThreadPoolExecutor(workers, "", torch.set_num_threads, (threads // workers,)) as pool:
+            return list(pool.map(work, items))
+    finally:
+        torch.set_num_threads(threads)
