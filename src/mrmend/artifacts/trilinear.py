@@ -8,29 +8,40 @@ import numpy as np
 def fill_planes(
     source: np.ndarray, m: np.ndarray, background: float, target: np.ndarray, first: int, step: int
 ) -> None:
-    """Resample every n-th plane of the target, so that n threads can share the work."""
-    nx, ny, nz = source.shape
-    flat = source.ravel()
+    """Resample every n-th plane of the target, so that n threads can share the work.
+
+    Each line first finds its cells, in a loop that vectorises, and then reads them.
+    """
+    (nx, ny, nz), length, flat = source.shape, target.shape[2], source.ravel()
+    # Unsigned offsets spare numba its check for negative indices.
+    dx, dy, dz = np.uint64(ny * nz * (nx > 1)), np.uint64(nz * (ny > 1)), np.uint64(nz > 1)
+    cells, shares = np.empty((3, length), np.int32), np.empty((3, length), np.float32)
     for i in range(first, target.shape[0], step):
         for j in range(target.shape[1]):
-            x0 = m[0, 0] * i + m[0, 1] * j + m[0, 3]
-            y0 = m[1, 0] * i + m[1, 1] * j + m[1, 3]
-            z0 = m[2, 0] * i + m[2, 1] * j + m[2, 3]
-            for k in range(target.shape[2]):
-                x, y, z = x0 + m[0, 2] * k, y0 + m[1, 2] * k, z0 + m[2, 2] * k
-                if not (-0.5 <= x < nx - 0.5 and -0.5 <= y < ny - 0.5 and -0.5 <= z < nz - 0.5):
-                    target[i, j, k] = background
+            for axis in range(3):
+                start = m[axis, 0] * i + m[axis, 1] * j + m[axis, 3]
+                _locate(start, m[axis, 2], source.shape[axis], cells[axis], shares[axis])
+            line = target[i, j]
+            for k in range(length):
+                a, b, c = cells[0, k], cells[1, k], cells[2, k]
+                if (a | b | c) < 0:
+                    line[k] = background
                     continue
-                x, y, z = max(x, 0.0), max(y, 0.0), max(z, 0.0)
-                a, b, c = int(x), int(y), int(z)
-                u, v, w = np.float32(x - a), np.float32(y - b), np.float32(z - c)
-                # Unsigned offsets spare numba its check for negative indices.
-                at = np.uint64((a * ny + b) * nz + c)
-                dx = np.uint64(ny * nz if a < nx - 1 else 0)
-                dy = np.uint64(nz if b < ny - 1 else 0)
-                dz = np.uint64(1 if c < nz - 1 else 0)
+                at, v, w = np.uint64((a * ny + b) * nz + c), shares[1, k], shares[2, k]
                 near = _bilinear(flat, at, dy, dz, v, w)
-                target[i, j, k] = near + u * (_bilinear(flat, at + dx, dy, dz, v, w) - near)
+                line[k] = near + shares[0, k] * (_bilinear(flat, at + dx, dy, dz, v, w) - near)
+
+
+@numba.njit(inline="always")
+def _locate(start: float, slope: float, side: int, cells: np.ndarray, shares: np.ndarray) -> None:
+    """Along one axis: each place's cell, or -1 outside the volume; and how far into it that is."""
+    last, edge = np.float64(max(0, side - 2)), np.float64(side - 1)
+    for k in range(len(cells)):
+        place = start + slope * np.float64(np.int32(k))
+        within = min(max(place, 0.0), edge)
+        cell = min(np.floor(within), last)
+        shares[k] = within - cell
+        cells[k] = np.int32(cell if (place >= -0.5) & (place < edge + 0.5) else -1.0)
 
 
 @numba.njit(inline="always")

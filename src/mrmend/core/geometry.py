@@ -46,14 +46,20 @@ def apply_along[Array: Any](matrix: np.ndarray, volume: Array, axis: int) -> Arr
         lines, out = volume.reshape(-1, volume.shape[axis]), result.reshape(-1, shape[axis])
     else:
         lead = math.prod(shape[:axis])
-        lines = volume.reshape(lead, volume.shape[axis], -1)
-        out = result.reshape(lead, shape[axis], -1)
+        batch = [lead] * (lead > 1)  # Torch is far slower with a batch of one.
+        lines = volume.reshape(*batch, volume.shape[axis], -1)
+        out = result.reshape(*batch, shape[axis], -1)
+    if matrix[:_BAND_ROWS].any(axis=0).all():  # It is not banded.
+        return (lines @ weights.T if last else weights @ lines).reshape(shape)
     for start in range(0, len(matrix), _BAND_ROWS):
         rows = slice(start, start + _BAND_ROWS)
         used = np.flatnonzero(matrix[rows].any(axis=0))
         band = slice(int(used[0]), int(used[-1]) + 1) if used.size else slice(0, 1)
         block = weights[rows, band]
-        out[:, rows] = lines[:, band] @ block.T if last else block @ lines[:, band]
+        if last:
+            out[:, rows] = lines[:, band] @ block.T
+        else:
+            out[..., rows, :] = block @ lines[..., band, :]
     return result  # type: ignore[return-value]
 
 
