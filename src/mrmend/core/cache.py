@@ -10,7 +10,7 @@ from typing import Any
 from mrmend.core.errors import PassingError
 from mrmend.core.files import StrPath, read_json, write_json
 from mrmend.core.hashing import digest
-from mrmend.core.inputs import File, opened, stamp
+from mrmend.core.inputs import File, Stamp, opened, stamp
 
 # A file that changed this recently may change again within one tick of a coarse clock (FAT's).
 _SETTLED_NS = 2 * 10**9
@@ -35,9 +35,9 @@ class Cache:
         places = [(os.path.abspath(file.path), file.member, file.problem) for file in files]  # noqa: PTH100
         name, version = f"hashes of {digest(places, length=32)}", digest(stamps, length=32)
         if (content := self.get(name, version)) is None:
-            settled = time.time_ns() - _SETTLED_NS
+            settled = all(map(is_settled, stamps.values()))
             content = digest([sha256(file) for file in files], length=32)
-            if all(max(times) < settled for _, _, *times in stamps.values()):
+            if settled:
                 self.put(name, version, content)
         return digest(content, settings, length=32)
 
@@ -70,6 +70,11 @@ class Cache:
         except FileNotFoundError, ValueError, TypeError:  # A damaged entry is made again.
             return None, None
         return key, record
+
+
+def is_settled(version: Stamp) -> bool:
+    """Whether any further change would give another stamp."""
+    return max(version[2:]) < time.time_ns() - _SETTLED_NS
 
 
 def sha256(file: File | StrPath) -> str:

@@ -2,14 +2,18 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache, partial
 from itertools import product
 from pathlib import Path
 
-from mrmend.core.files import read_json
+from mrmend.core.cache import Cache, is_settled
+from mrmend.core.files import Record, read_json
+from mrmend.core.inputs import stamp
 from mrmend.study.layout import CHECKED, CORRECTED, Study
 from mrmend.study.stages import STAGES
 
+_MEMORY = ".snakemake/mrmend-manifests"
 _FILE_KEYS = (
     *("path", "clean", "head", "brain", "volume", "weights"),
     *("mask", "clean_mask", "floor_mask"),
@@ -17,31 +21,49 @@ _FILE_KEYS = (
 
 
 def forget_missing(study: Study, failures: bool) -> None:
-    """Each folder is listed once, which a network file system does far faster than many stats."""
+    """Each folder is listed once, which a network file system does far faster than many stats.
 
-    @cache
-    def names_in(folder: str) -> frozenset[str]:
-        return frozenset(os.listdir(folder) if os.path.isdir(folder) else ())  # noqa: PTH112, PTH208
-
-    def exists(path: str) -> bool:
-        folder, _, name = path.rpartition("/")
-        return name in names_in(folder or ".")
-
-    pruned = set(_pruned(study))
-    for manifest in _on_disk(study):
-        if str(manifest) in pruned:
+    A sound manifest is not read again until it, or a folder of its files, has changed.
+    """
+    stamp_of, names_in = cache(_settled_stamp), cache(_names_in)
+    memory, pruned = Cache(_MEMORY), set(_pruned(study))
+    known: Record = memory.get("sound manifests", study.jobs) or {}
+    sound = {}
+    for manifest in (name for name in map(str, _on_disk(study)) if name not in pruned):
+        stamps = known.get(manifest, {})
+        if stamps and all(stamp_of(path) == then for path, then in stamps.items()):
+            sound[manifest] = stamps
             continue
+        stamps = {manifest: stamp_of(manifest)}
         try:
             records = read_json(manifest)
             values = (record.get(key) for record in records for key in _FILE_KEYS)
-            retry = failures and any(record.get("passing") for record in records)
-            if not retry and all(exists(value) for value in values if isinstance(value, str)):
-                continue
+            files = [value.rpartition("/") for value in values if isinstance(value, str)]
+            stamps |= {folder or ".": stamp_of(folder or ".") for folder, _, _ in files}
+            retry = any(record.get("passing") for record in records)
+            if all(name in names_in(folder or ".") for folder, _, name in files):
+                if not retry and all(stamps.values()):
+                    sound[manifest] = stamps
+                if not (retry and failures):
+                    continue
         except FileNotFoundError:
             continue
         except ValueError:
             pass
-        manifest.unlink(missing_ok=True)
+        Path(manifest).unlink(missing_ok=True)
+    if sound != known:
+        with suppress(OSError):  # A folder that cannot be written to can still be looked at.
+            memory.put("sound manifests", study.jobs, sound)
+
+
+def _names_in(folder: str) -> frozenset[str]:
+    return frozenset(os.listdir(folder) if os.path.isdir(folder) else ())  # noqa: PTH112, PTH208
+
+
+def _settled_stamp(path: str) -> list[int] | None:
+    with suppress(OSError):
+        return list(now) if is_settled(now := stamp(path)) else None
+    return None
 
 
 def _pruned(study: Study) -> Iterator[str]:
