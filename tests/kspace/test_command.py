@@ -99,6 +99,16 @@ def test_each_method_beats_zero_filling(slices, kspace, method, recipe, steps, g
     assert after > before + gain
 
 
+@pytest.mark.parametrize("name", ["cs", "sparse", "unrolled", "auto", "gvtrans", "gvtrans+guided"])
+def test_each_method_beats_zero_filling_in_the_papers_setting(slices, name):
+    """One coil, no noise, and an image that is known to have no phase."""
+    mask = masks.make_mask("variable-density", slices.shape[1:], 3, 0)
+    kspace, (method, recipe) = (simulation.acquire(slices[0], 1, 0, 0) * mask)[None], parse(name)
+    image = reconstruct(kspace, method, Options(recipe, 30, 1 / 32, real=True))
+    before, after = (np.square(each - slices[0]).mean() for each in (zero_filled(kspace), image))
+    assert after < 0.7 * before
+
+
 @pytest.mark.parametrize("method", ["gvtrans", "cnn", "self-attention"])
 def test_each_generator_learns_the_image_under_the_plain_recipe(slices, kspace, method):
     first, last = (

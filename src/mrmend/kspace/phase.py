@@ -29,7 +29,8 @@ def to_parts(images: Tensor, phase: Tensor) -> Tensor:
 
 def from_parts(parts: Tensor, phase: Tensor) -> Tensor:
     """The inverse of `to_parts`. The second part may be left out."""
-    return (torch.complex(*parts.unbind(1)) if parts.shape[1] == 2 else parts[:, 0]) * phase
+    across = parts[:, 1] if parts.shape[1] == 2 else torch.zeros_like(parts[:, 0])
+    return torch.complex(parts[:, 0], across) * phase
 
 
 def pair(like: Tensor, along: float, across: float) -> Tensor:
