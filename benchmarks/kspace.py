@@ -74,7 +74,7 @@ def bart(kspace, setting, rate):
 
 
 def case(path, lesions):
-    """A slice, its head, and the lesions that were added to it: twelve, 3 to 6 pixels across."""
+    """A slice, its head, and the lesions that were added to it: twelve, 4 to 7 pixels across."""
     if path.name == "shepp-logan":
         clean = resize(shepp_logan_phantom(), (224, 224)).astype(np.float32)
         head = ndimage.binary_fill_holes(clean > 0.05)
