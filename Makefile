@@ -43,7 +43,9 @@ format: .venv/installed
 .venv/installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "mrmend needs Python 3.14 or later")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet $(TORCH) --editable ".[test,lint]"
+	$(BIN)/pip install --quiet --no-compile $(TORCH) --editable ".[test,lint]"
+	@# As pip would, but on all cores. Some packages hold files that are not valid Python.
+	@$(BIN)/python -W ignore -m compileall -qq -j 0 -x '/tests/' .venv/lib || true
 	$(BIN)/pip install --quiet --no-deps --upgrade --target .venv/mriqc mriqc==24.0.2
 	@touch $@
 

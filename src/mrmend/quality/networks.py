@@ -51,7 +51,9 @@ class Inspector(nn.Module):
     def forward(self, slices: Tensor, brains: Tensor) -> Tensor:
         """From `[batch, u, v]` and its masks, to the `ESTIMATES`, `[batch, 4]`."""
         both = torch.stack([slices * brains, brains], 1)
-        total, count = functional.avg_pool2d(both, _AROUND, 1, _AROUND // 2).unbind(1)
+        padded = functional.pad(both, [_AROUND // 2] * 4)  # avg_pool2d takes 7 times as long.
+        sums = padded.unfold(2, _AROUND, 1).sum(4).unfold(3, _AROUND, 1).sum(4)
+        total, count = (sums / _AROUND**2).unbind(1)
         detail = (slices - total / (count + 1e-3)).mul_(20).asinh_().mul_(brains)
         features = self.features(torch.stack([both[:, 0], detail], -1).movedim(-1, 1)).float()
         weights = functional.avg_pool2d(brains[:, None], STRIDE)
