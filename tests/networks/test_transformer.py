@@ -108,6 +108,7 @@ def test_there_is_no_input_skip_and_the_printed_norm_fixes_each_patch():
 @pytest.mark.parametrize("residual", ["single", "double"])
 @pytest.mark.parametrize("half", [False, True])
 def test_with_fixed_ends_it_starts_as_the_identity(residual, half):
+    torch.manual_seed(0)
     arguments = small_recipe("g2l").arguments | {"embedding": 68, "residual": residual}
     network, volume = build("g2l", arguments), 2 * torch.rand(1, 1, 16, 16, 16)
     with torch.autocast("cpu", enabled=half):
