@@ -34,7 +34,7 @@ def fit(kind: str, problem: Problem, options: Options, progress: Callable[[float
     mean = torch.zeros_like(problem.data[:, 0])
     phase, best = _phase(kept, mean), Best(held, _PATIENCE)
     generator, weights = seeded(kind, problem, options), _weights(problem)
-    scales = pair(mean, 1, _ACROSS)[: 2 - problem.real] * (problem.sense.maps != 0).any(1, True)
+    scales = pair(mean, 1, _ACROSS)[: 2 - problem.real] * problem.sense.seen
     for step, parts in enumerate(_iterates(generator, count, options.seed)):
         images = from_parts(parts * scales, phase)
         errors = torch.view_as_real(kept.residual(images)).square().sum((1, 4))
@@ -53,13 +53,12 @@ def fit(kind: str, problem: Problem, options: Options, progress: Callable[[float
 
 def _iterates(generator: Generator, count: int, seed: int) -> Iterator[Tensor]:
     """Its outputs. After each, it takes a step on the gradient that the caller has left."""
-    kernels = [p for p in generator.parameters() if p.ndim == 5 and p.shape[4] > 1]
-    others = [p for p in generator.parameters() if p.requires_grad and p not in set(kernels)]
-    maps = [unit.noise.mul_(0).requires_grad_() for unit in generator.units()[:-2]]
+    kernels = list(filter(_is_kernel, generator.parameters()))
+    others = [p for p in generator.parameters() if p.requires_grad and not _is_kernel(p)]
     for unit in generator.units():
         unit.strength.data.fill_(_STRENGTH)
-    for unit in generator.units()[-2:]:
         unit.noise.zero_()
+    maps = [unit.noise.requires_grad_() for unit in generator.units()[:-2]]
     optimiser = torch.optim.Adam(others, betas=(0.9, 0.99), fused=True)
     optimiser.add_param_group({"params": maps})
     momenta = [torch.zeros_like(kernel) for kernel in kernels]
@@ -81,6 +80,10 @@ def _iterates(generator: Generator, count: int, seed: int) -> Iterator[Tensor]:
             ahead = kernel.grad.lerp(momentum.lerp_(kernel.grad, 0.1), 0.9).flatten(2)
             rate = _KERNEL_RATE * warmth * math.sqrt(ahead.shape[2])
             kernel.data.sub_(orthogonal(ahead).reshape(kernel.shape), alpha=rate)
+
+
+def _is_kernel(weight: Tensor) -> bool:
+    return weight.ndim == 5 and weight.shape[4] > 1
 
 
 def _phase(problem: Problem, images: Tensor) -> Tensor:

@@ -119,7 +119,8 @@ def check(method: str, options: Options) -> None:
 def pose(data: np.ndarray, maps: np.ndarray, real: bool, device: str = "auto") -> Problem:
     """The problem for k-space `[slices, coils, ky, kx]` and its maps."""
     arrays = (data, maps, (data != 0).any(axis=1, keepdims=True))
-    samples, *sense = (torch.from_numpy(array).to(choose_device(device)) for array in arrays)
+    chosen = choose_device(device)
+    samples, *sense = (torch.from_numpy(array).to(chosen) for array in arrays)
     return Problem(samples, operator.Sense(*sense), real)
 
 

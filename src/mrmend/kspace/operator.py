@@ -44,6 +44,16 @@ class Sense:
         return torch.fft.ifft2(kspace).mul_(self._conjugates[0]).sum(1)
 
     @cached_property
+    def share(self) -> Tensor:
+        """`[slices]`: of k-space, that is sampled."""
+        return self.mask.float().mean((1, 2, 3))
+
+    @cached_property
+    def seen(self) -> Tensor:
+        """`[slices, 1, y, x]`: where any coil has a map."""
+        return (self.maps != 0).any(1, keepdim=True)
+
+    @cached_property
     def _weights(self) -> Tensor:
         return self.mask.to(self.maps.dtype)
 

@@ -35,7 +35,7 @@ def is_familiar(problem: Problem, images: Tensor) -> Tensor:
 
     Far beyond it, the network turns noise into false vessels, or overflows.
     """
-    misfit = _size(problem.residual(images), problem.sense.mask.float().mean((1, 2, 3)))
+    misfit = _size(problem.residual(images), problem.sense.share)
     return (misfit < _NOISIEST) & (images.abs().amax((1, 2)) < _BRIGHTEST)
 
 
@@ -58,8 +58,8 @@ class Unrolled(nn.Module):
     def forward(self, problem: Problem, rounds: int) -> Iterator[Tensor]:
         """The complex images `[slices, y, x]` after each round."""
         sense, facts = problem.sense, _facts(problem)
-        share = sense.mask.float().mean((1, 2, 3))
-        allowed = (sense.maps != 0).any(1, keepdim=True) * pair(share, 1, not problem.real)
+        share = sense.share
+        allowed = sense.seen * pair(share, 1, not problem.real)
         images = previous = sense.adjoint(problem.data)
         carried, doubt, phase = share.new_zeros(()), pair(share, 1, 0.7), share.new_ones(())
         for number in range(rounds):

@@ -4,6 +4,7 @@ import shutil
 
 from rich.filesize import decimal
 
+from mrmend.artifacts.settings import NAMES
 from mrmend.core.files import Record
 from mrmend.runtime.allocation import Allocation
 from mrmend.study import resources
@@ -12,7 +13,7 @@ from mrmend.study.sizes import Sizes
 
 Job = tuple[str, Record]  # A rule's name, and its wildcards.
 
-_TEST_SHARE, _SINGLE_ARTIFACTS = 0.2, 8
+_TEST_SHARE = 0.2
 _VOLUME_SECONDS = {"corrupt_test_set": 0.35, "reconstruct": 0.7, "strip": 0.25}  # At S = 128.
 _START_SECONDS = 2.0  # Of any job.
 
@@ -55,7 +56,7 @@ def _volumes(rule: str, within: str, study: Study) -> float:
         return scans
     tested = 1 if on.has_own_scans or study.folds > 1 else _TEST_SHARE
     tested /= study.folds if rule != "corrupt_test_set" and not on.has_own_scans else 1
-    return scans * tested * (on.draws + _SINGLE_ARTIFACTS * on.single_artifacts)
+    return scans * tested * (on.draws + len(NAMES) * on.single_artifacts)
 
 
 def _duration(seconds: float) -> str:

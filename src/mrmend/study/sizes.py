@@ -1,7 +1,7 @@
 """How large a study's networks are. Counting takes seconds, so each count is kept."""
 
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 
 from mrmend.core.cache import Cache
 from mrmend.core.errors import MrmendError
@@ -21,13 +21,14 @@ class Sizes:
 
     def __init__(self, study: Study) -> None:
         self.study, self.cache = study, Cache(".snakemake/mrmend-sizes")
+        self.of = cache(self._of)
 
     @cached_property
     def _defaults(self) -> tuple[Record, dict[str, Model]]:
         settings = resolve({"data": "ixi"})
         return settings, models_of(settings)
 
-    def of(self, run: tuple[str, int, int]) -> tuple[Record, Size]:
+    def _of(self, run: tuple[str, int, int]) -> tuple[Record, Size]:
         """The recipe of a model, resolution and repeat; and its size, or zeros."""
         recipe = self.study.recipe(*run)
         if recipe["resolution"] < _SMALLEST or self._is_default(recipe):
