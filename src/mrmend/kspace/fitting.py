@@ -1,6 +1,6 @@
 """Fit a generator, from random weights, to the samples of its own scan.
 
-The constants were tuned by hand on the validation heads of docs/kspace.md.
+The constants were tuned by hand on two heads; see docs/kspace.md.
 """
 
 import math

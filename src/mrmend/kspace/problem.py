@@ -1,6 +1,6 @@
 """Slices to reconstruct, scaled alike, and the settings of a fit.
 
-The constants were tuned by hand on the validation heads of docs/kspace.md.
+The constants were tuned by hand on two heads; see docs/kspace.md.
 """
 
 import math

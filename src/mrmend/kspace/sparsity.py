@@ -1,6 +1,6 @@
 """Fit the samples with an image whose overlapping patches are sparse under the cosine transform.
 
-The constants were tuned by hand on the validation heads of docs/kspace.md.
+The constants were tuned by hand on the heads that docs/kspace.md describes.
 """
 
 import math
