@@ -72,3 +72,12 @@ def test_denoising_does_not_dim_a_lesion_of_three_voxels(real_data, corrector, f
     assert report["artifacts"]["noise"]["repaired"]
     core = distance <= 1
     assert 0.9 < (ill - healthy)[core].mean() / (noisy[0] - noisy[1])[core].mean() < 1.1
+
+
+def test_what_denoising_leaves_in_a_still_head_is_not_taken_for_motion(real_data, corrector):
+    scan = read_scan(real_data / "other_t1" / "colin27_ch2_1mm_T1w.nii.gz").to_ras()
+    still = scan.voxels / 110
+    real, imaginary = np.random.default_rng(0).normal(0, 0.09, (2, *still.shape))
+    result, report = corrector(Volume(np.hypot(still + real, imaginary).astype("f4"), scan.affine))
+    assert (report["verdict"], list(report["artifacts"])) == ("improved", ["noise"])
+    assert check_scan(result)["verdict"] == "good"

@@ -97,7 +97,7 @@ def test_a_moved_t2_is_flagged_and_left_alone(real_data, corrector):
     assert not report["artifacts"]["motion"]["repaired"]
 
 
-@pytest.mark.parametrize("mark", [Mark(), Mark(0.08), Mark(0.0352, 0.03312), Mark(0, 0.01)])
+@pytest.mark.parametrize("mark", [Mark(), Mark(0.08), Mark(0.0352, 0.03312, 0.0678), Mark(0, 0.01)])
 def test_a_mark_fits_a_header_and_is_read_back(mark):
     assert len(str(mark)) < 80
     assert Mark.read(str(mark)) == mark

@@ -5,7 +5,6 @@ import math
 import numpy as np
 import torch
 
-from mrmend.artifacts.buffers import empty_like
 from mrmend.core.files import Record
 from mrmend.core.geometry import Spacing
 
@@ -18,5 +17,5 @@ def draw(random: np.random.Generator, log_gamma: list[float]) -> Record:
 def apply(volume: torch.Tensor, spacing: Spacing, gamma: float) -> torch.Tensor:
     """Corrupt `[x, y, z]` with the parameters that `draw` gave."""
     # x |x|^(gamma - 1) by exp and log, which vectorise better than pow. The floor keeps 0 at 0.
-    logarithm = torch.abs(volume, out=empty_like(volume)).clamp_(min=1e-30).log_()
+    logarithm = volume.abs().clamp_(min=1e-30).log_()
     return logarithm.mul_((gamma - 1) / math.log(2)).exp2_().mul_(volume)

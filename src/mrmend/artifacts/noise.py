@@ -3,7 +3,6 @@
 import numpy as np
 import torch
 
-from mrmend.artifacts.buffers import empty_like
 from mrmend.core.files import Record
 from mrmend.core.geometry import Spacing
 
@@ -22,4 +21,4 @@ def apply(
 ) -> torch.Tensor:
     """Corrupt `[x, y, z]` with the parameters that `draw` gave."""
     generator = torch.Generator(volume.device).manual_seed(seed)
-    return empty_like(volume).normal_(mean, std, generator=generator).add_(volume)
+    return torch.empty_like(volume).normal_(mean, std, generator=generator).add_(volume)

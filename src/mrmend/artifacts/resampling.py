@@ -6,8 +6,6 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from mrmend.artifacts.buffers import empty_like
-
 _VOXELS_FOR_THREADS = 2**19  # Set by hand: below this, starting threads costs more than it saves.
 
 
@@ -26,7 +24,7 @@ def resample(
     # On a CPU, grid_sample takes several times as long as this loop.
     from mrmend.artifacts.trilinear import fill_planes
 
-    result = empty_like(volume)
+    result = torch.empty_like(volume)
     source, target, threads = volume.numpy(), result.numpy(), torch.get_num_threads()
     if result.numel() < _VOXELS_FOR_THREADS:
         fill_planes(source, voxel_map, background, target, 0, 1)

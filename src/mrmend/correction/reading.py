@@ -23,8 +23,9 @@ def read_job(job: Job, cache: Cache) -> tuple[Volume, Record]:
         and not Mark.read(scan.description)
         and report.get("output") in (None, cache.fingerprint(job.files[0].path))
     ):
-        motion = report.get("artifacts", {}).get("motion", {})
-        mark = Mark(float(motion.get("before") or 0), float(motion.get("left") or 0))
+        motion, noise = (report.get("artifacts", {}).get(name, {}) for name in ("motion", "noise"))
+        sizes = motion.get("before"), motion.get("left"), noise.get("repaired") and noise["before"]
+        mark = Mark(*(float(size or 0) for size in sizes))
         scan = replace(scan, description=str(mark))
     fields = scan.acquisition | {k: v for k, v in stated.items() if not k.startswith("mrmend")}
     check_is_mri(scan, fields.get("Modality"))

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
+from itertools import starmap
 from pathlib import Path
 
 from mrmend.core.cache import Cache
@@ -19,7 +20,7 @@ from mrmend.correction.presentation import (
 from mrmend.mend.scan import Repaired
 from mrmend.page import page
 from mrmend.page.ratings import Rating, match_ratings, read_ratings
-from mrmend.quality.reasons import REASONS, total_error
+from mrmend.quality.reasons import REASONS, flagged, total_error
 
 VIEWS = ("mosaic", "background", "after", "removed")
 Pictures = Mapping[str, bytes | Path]
@@ -87,14 +88,18 @@ def write_page(
 
 
 def _findings(report: Record) -> str:
-    found = [
-        name
-        if name not in REASONS
-        else f"{name} {number(name, entry['before'])}"
-        + (f" → {number(name, entry['after'])}" if entry["repaired"] else ", not repaired")
-        for name, entry in report["artifacts"].items()
-    ]
-    return "; ".join(found) or "no artifact found"
+    def finding(name: str, entry: Record) -> str:
+        if name not in REASONS:
+            return name
+        before, after = (number(name, entry[when]) for when in ("before", "after"))
+        if entry["repaired"]:
+            return f"{name} {before} → {after}"
+        is_new = not flagged({name: entry["before"]})
+        return (
+            f"{name} {after}, seen after the repair" if is_new else f"{name} {before}, not repaired"
+        )
+
+    return "; ".join(starmap(finding, report["artifacts"].items())) or "no artifact found"
 
 
 def _row(report: Record, folder: Path, ratings: Mapping[str, Rating]) -> Record:

@@ -43,10 +43,10 @@ class Repaired:
     @property
     def mark(self) -> Mark:
         """For the result's header."""
-        motion, (had, left) = reasons.finding(self.before, "motion")[0], self.after.mark or Mark()
-        return Mark(
-            max(had, motion) if motion and reasons.flagged({"motion": motion}) else had, left
-        )
+        motion, mark = reasons.finding(self.before, "motion")[0], self.after.mark or Mark()
+        if motion and reasons.flagged({"motion": motion}):
+            return mark._replace(motion=max(mark.motion, motion))
+        return mark
 
     @property
     def result(self) -> Volume:
@@ -132,8 +132,7 @@ def repair(
         volume, done = volume * exam.top, {f["name"]: details_of_stage(f) for f in found}
     else:
         return _in_steps(scan, exam, only, force)
-    after = exam.after(_within_bounds(volume, exam.volume, done)) if done or instead else exam
-    return Repaired(scan, exam, after, done)
+    return Repaired(scan, exam, _after(exam, volume, done) if done or instead else exam, done)
 
 
 def _in_steps(scan: Volume, exam: Exam, only: Collection[str], force: Collection[str]) -> Repaired:
@@ -144,10 +143,17 @@ def _in_steps(scan: Volume, exam: Exam, only: Collection[str], force: Collection
         volume, details = step.apply(current) or (None, {})
         if volume is not None and volume.sum().isfinite():
             field, done[name] = details.pop("field", field), details
-            earlier = current.mark or Mark()
-            mark = earlier._replace(left=details["left"]) if "left" in details else None
-            current = current.after(_within_bounds(volume, current.volume, [name]), mark)
+            current = _after(current, volume, {name: details})
     return Repaired(scan, exam, current, done, field)
+
+
+def _after(exam: Exam, volume: Tensor, done: dict[str, Record]) -> Exam:
+    """The repaired head, marked with what a later measure of its motion must know."""
+    mark = exam.mark or Mark()
+    mark = mark._replace(left=done.get("motion", {}).get("left", mark.left))
+    if "noise" in done:
+        mark = mark._replace(noise=max(mark.noise, reasons.finding(exam, "noise")[0] or 0))
+    return exam.after(_within_bounds(volume, exam.volume, done), mark)
 
 
 def _within_bounds(result: Tensor, volume: Tensor, repaired: Iterable[str]) -> Tensor:

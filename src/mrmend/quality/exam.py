@@ -79,9 +79,9 @@ class Exam:
         mark = Mark.read(scan.description)
         return cls(volume.div_(level), ras.spacing, brain, found, *scales, aside, device, mark)
 
-    def after(self, volume: Tensor, mark: Mark | None = None) -> Exam:
+    def after(self, volume: Tensor, mark: Mark) -> Exam:
         """The same head, once a repair has made it this volume."""
-        return replace(self, volume=volume, mark=mark or self.mark, measured={})
+        return replace(self, volume=volume, mark=mark, measured={})
 
     @cached_property
     def inspection(self) -> Inspection | None:

@@ -12,6 +12,7 @@ import numpy as np
 from mrmend.core.files import Record
 from mrmend.quality import ghosts, noise, slices, spikes, zipper
 from mrmend.quality.exam import Exam
+from mrmend.scans.mark import Mark
 
 GOOD, DOUBTFUL, BAD = "good", "doubtful", "bad"
 SHARE = "share of bright brain tissue"
@@ -21,6 +22,9 @@ Values = Mapping[str, float | None]
 # estimate, which leaves out what it cannot see; and what that estimate takes from other faults.
 _UNSEEN_MOTION, _LIKE_RINGING = 2.0, {"spike": 1.0, "ghosting": 0.25}
 _UNDER_NOISE = ((0.035, 0.06), (0, 0.0125))  # Levels of noise, and its estimate for a still head.
+_DENOISED = (
+    0.25  # Its estimate for five still training heads once denoised, over their former noise.
+)
 _TOO_THICK = 2.5  # From this anisotropy on, still training heads look as if they had moved.
 _UNSEEN = 1.6  # The inspector is believed if it sees slices this much thicker than the header says.
 _ON_BRAIN = 4  # A millilitre that wraps onto the brain counts for so many more.
@@ -45,7 +49,7 @@ class Reason:
 
 
 def _motion(exam: Exam) -> Finding:
-    """Spikes, ghosts and coarse noise look like ringing too, so their share is taken out.
+    """Spikes, ghosts, coarse noise and what denoising leaves look like ringing, and are taken out.
 
     A repair takes away the ringing that the inspector sees sooner than the error that it stands
     for. So a repaired scan has at least the motion that its repair has left.
@@ -55,9 +59,10 @@ def _motion(exam: Exam) -> Finding:
     others = {name: finding(exam, name)[0] for name in _LIKE_RINGING}
     explained = sum((_LIKE_RINGING[name] * (others[name] or 0)) ** 2 for name in flagged(others))
     explained += float(np.interp(finding(exam, "noise")[0] or 0, *_UNDER_NOISE)) ** 2
-    seen = float(ringing(exam).max())
+    mark, seen = exam.mark or Mark(), float(ringing(exam).max())
+    explained += (_DENOISED * mark.noise) ** 2
     error = _UNSEEN_MOTION * math.sqrt(max(0.01 * seen**2, seen**2 - explained))
-    return max(error, exam.mark.left if exam.mark else 0), {}
+    return max(error, mark.left), {}
 
 
 def ringing(exam: Exam) -> np.ndarray:
