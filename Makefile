@@ -11,7 +11,7 @@ CONDA := --conda-prefix $(abspath .snakemake/conda)
 demo: .venv/installed
 	@mkdir -p $(DEMO)
 	$(BIN)/snakemake --directory $(DEMO) --quiet rules
-	@echo "The figures are in $(abspath $(DEMO)/results): start with figure7.pdf."
+	@echo "The figures are in $(abspath $(DEMO)/results): start with repairs.pdf and figure7.pdf."
 
 test: .venv/installed
 	$(BIN)/pytest -n 2 --dist loadgroup

@@ -1,13 +1,28 @@
 # Small sizes for the synthetic cohort. They apply to `data: demo` alone, beneath your own settings.
+# They were chosen on its validation heads, for what can be learned in ten seconds a model.
 data: demo
 resolutions: [64]
-steps: 60
-draws: 4
+steps: 80
+draws: 3
 training:
-  validations: 4
+  floor: 3.0e-3  # So that the few steps go to the strong artifacts.
+  validations: 2
   validation_draws: 8
 networks:
-  cyclegan: {width: 4, depth: 2, objective: {width: 4, identity: 0.0}}
-  vnet: {width: 2}
-  mend: {width: 16, batch_size: 2}
-kspace: {by_default: true, t2: demo, subjects: 2, steps: 100, width: 0.03125}
+  g2l: &transformer {learning_rate: 3.0e-3, embedding: 72, layers: 2, residual: double}
+  swin: *transformer
+  resnet: {learning_rate: 1.0e-2, width: 8, depths: [1, 1, 1, 1]}
+  densenet: {growth: 4, depths: [1, 1, 1, 1]}
+  vnet: {width: 1}
+  unet: {width: 8, levels: 2}
+  mobilenet: {learning_rate: 1.0e-2, multiplier: 0.25}
+  cyclegan: {learning_rate: 1.0e-2, width: 2, depth: 1, objective: {width: 2, identity: 0.0}}
+  bicyclegan: {learning_rate: 1.0e-2, width: 8, levels: 2, objective: {width: 2}}
+  mend: {learning_rate: 6.0e-3, width: 16, batch_size: 1}
+kspace:
+  by_default: true
+  t2: demo
+  subjects: 2
+  methods: [zero-filled, cs, sparse, unrolled, gvtrans]
+  steps: 100
+  width: 0.03125

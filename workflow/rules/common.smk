@@ -210,6 +210,8 @@ FOR_A_SHARD = {
     "mem_mb": doubling(lambda job: needs.shard_mb(side_of(job))),
     "runtime": doubling(lambda job: needs.shard_minutes(side_of(job), set_of(job).draws)),
 }
+AT_ONCE = needs.trainings_at_once(settings, len(study.trainings()))
+TRAINING_THREADS = allocation.threads(settings["gpus"], AT_ONCE)
 FOR_TRAINING = {
     "mem_mb": of_recipe(needs.training_mb),
     "runtime": of_recipe(needs.training_minutes),

@@ -11,7 +11,7 @@ rule tune:
         benchmark_of("tune")
     conda:
         ENVIRONMENT
-    threads: allocation.threads(settings["gpus"])
+    threads: TRAINING_THREADS
     resources:
         **FOR_TRAINING,
     params:
@@ -36,7 +36,7 @@ rule train:
         benchmark_of("train")
     conda:
         ENVIRONMENT
-    threads: allocation.threads(settings["gpus"])
+    threads: TRAINING_THREADS
     resources:
         **FOR_TRAINING,
     params:

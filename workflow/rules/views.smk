@@ -124,6 +124,11 @@ if settings["single_artifacts"]:
         [],
         test_sets=study.manifests("corrupt", UNCORRECTED, LARGEST),
     )
+if settings["single_artifacts"] and not study.prunes:
+    SHOWN = study.runs(LARGEST, first_repeat=True)
+    VIEWS["draw_repairs"] = figure(
+        "repairs", "Quality", "Repairs", SHOWN, volumes=of_runs("reconstruct", SHOWN, "corrupt")
+    )
 if TRAININGS:
     VIEWS["tabulate_training"] = view(
         "evaluation.costs:write_costs",

@@ -51,7 +51,7 @@ class Allocation:
         return wanted if self.gpu_count else None
 
     def threads(self, gpus: int, share: int = 1) -> int:
-        """On a CPU, training claims all the cores, so that it is undisturbed and times compare."""
+        """With no GPU, so many jobs `share` the cores."""
         if self.cores is None:
             return _THREADS_A_GPU * gpus if self.gpu_count else _CLUSTER_THREADS
         return max(
