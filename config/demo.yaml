@@ -18,7 +18,7 @@ networks:
   mobilenet: {learning_rate: 1.0e-2, multiplier: 0.25}
   cyclegan: {learning_rate: 1.0e-2, width: 2, depth: 1, objective: {width: 2, identity: 0.0}}
   bicyclegan: {learning_rate: 1.0e-2, width: 8, levels: 2, objective: {width: 2}}
-  mend: {learning_rate: 6.0e-3, width: 16, batch_size: 1}
+  mend: {learning_rate: 6.0e-3, width: 16, batch_size: 2}
 kspace:
   by_default: true
   t2: demo

@@ -1,5 +1,6 @@
 """Whole commands, on a head at 128³ and at 256³."""
 
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -18,13 +19,13 @@ from mrmend.scans.io import read_scan, write_volume
 from mrmend.scans.volume import Volume
 
 PEERS = Path(__file__).parents[1] / "peers.py"
-SIGMA = 0.05
+SIGMA, FOLDER = 0.05, 8
 
 
-def spoil(clean, path, moved=False):
+def spoil(clean, path, moved=False, seed=0):
     """Rician noise and a coil's shading; and nods, if it has `moved`."""
     volume = torch.from_numpy(np.ascontiguousarray(clean.voxels))
-    shading, motion, noise = draw(0, ["bias", "motion", "noise"], DEFAULTS, "scanner")
+    shading, motion, noise = draw(seed, ["bias", "motion", "noise"], DEFAULTS, "scanner")
     records = [shading | {"strength": 0.4}, noise | {"std": SIGMA, "unevenness": 0.0}]
     records += [motion | {"nods": 7, "degrees": 5.0, "restlessness": 0.7}] * moved
     write_volume(path, Volume(replay(volume, clean.spacing, records).numpy(), clean.affine))
@@ -61,14 +62,28 @@ def correcting(scan, folder, moved):
     row(work, ours, "non-local means and N4", theirs, check, None)
 
 
+def many(scans, folder):
+    """How much of the cores' time a folder of scans uses."""
+    for number in range(FOLDER):
+        spoil(scans[number % len(scans)], folder / "many" / f"{number}.nii.gz", seed=number)
+    for name in ("check", "correct"):
+        before = sum(os.times()[2:4])
+        seconds, memory = command(MRMEND, name, folder / "many", "-o", folder / f"many-{name}")
+        busy = (sum(os.times()[2:4]) - before) / seconds / len(os.sched_getaffinity(0))
+        check = f"the cores are {busy:.0%} busy; {memory:.0f} MB"
+        row(f"`mrmend {name}`, each of a folder of {FOLDER}", seconds / FOLDER, check=check)
+
+
 def run(inputs):
     row("`mrmend --help`", min(command(MRMEND, "--help")[0] for _ in range(5)))
     folder = inputs.scratch
-    for scan in (scan.to_ras() for scan in inputs.scans):
-        unit = Volume(scan.voxels / intensity_scale(scan.voxels), scan.affine)
-        checking(unit, folder)
-        correcting(unit, folder, moved=False)
-        correcting(unit, folder, moved=True)
+    heads = (scan.to_ras() for scan in inputs.scans)
+    heads = [Volume(head.voxels / intensity_scale(head.voxels), head.affine) for head in heads]
+    for head in heads:
+        checking(head, folder)
+        correcting(head, folder, moved=False)
+        correcting(head, folder, moved=True)
+    many(heads, folder)
 
     for size in (128, 256):
         spoil(conform(inputs.scans[0], size), folder / f"{size}.nii.gz")

@@ -2,7 +2,7 @@
 
 import os
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # A thread that spins while it waits for another takes that one's core on a busy machine. The
 # libraries read these as they load. docs/performance.md has the measurement.

@@ -11,7 +11,7 @@ from skimage.metrics import peak_signal_noise_ratio
 
 from mrmend.commands import kspace as command
 from mrmend.core.files import read_json
-from mrmend.kspace import label, masks, parse, simulation, sparsity
+from mrmend.kspace import averaging, label, masks, parse, simulation, sparsity
 from mrmend.kspace.methods import reconstruct, solve
 from mrmend.kspace.problem import Options
 
@@ -126,6 +126,13 @@ def test_gvtrans_is_the_generator_alone(mrmend, tmp_path, kspace, monkeypatch):
     assert (guided["Steps"][1:], alone["Steps"][1:]) == (["sparse", "gvtrans"], ["gvtrans"])
     assert parse("gvtrans") == ("gvtrans", alone["Recipe"])
     assert label("gvtrans+guided") == "Sparse patches + GVTrans"
+
+
+def test_a_fit_that_diverges_writes_nothing(mrmend, tmp_path, kspace, monkeypatch):
+    monkeypatch.setattr(averaging, "_KERNEL_RATE", np.inf)
+    arguments = (save(tmp_path / "k.npy", kspace[:1]), "--method", "gvtrans", *QUICK)
+    status, printed = mrmend("kspace", *arguments, "-o", tmp_path / "out.nii")
+    assert (status, "diverged" in printed, (tmp_path / "out.nii").exists()) == (1, True, False)
 
 
 def test_slices_side_by_side_equal_slices_in_turn(mrmend, tmp_path, kspace):

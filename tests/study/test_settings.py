@@ -112,7 +112,7 @@ def test_the_papers_config():
     ("change", "expected"),
     [
         (
-            {"networks": {"g2l": {"layers": 2}}},
+            {"networks": {"g2l": {"layers": 3}}},
             {("train", "g2l"), ("reconstruct", "g2l"), ("score", "g2l")},
         ),
         ({"bet_engine": "fsl"}, {("score", "g2l"), ("score", "unet")}),

@@ -66,10 +66,14 @@ def without_conda(folder):
     return folder / "site"
 
 
-@pytest.mark.parametrize(("device", "expected"), [("auto", (1, 2)), ("cpu", (None, 8))])
-def test_a_workstations_gpus_share_its_cores(device, expected, tmp_path, snakemake):
+@pytest.mark.parametrize(
+    ("device", "steps", "expected"),
+    [("auto", 80, (1, 2)), ("cpu", 2000, (None, 8)), ("cpu", 80, (None, 4))],
+)
+def test_a_workstations_gpus_share_its_cores(device, steps, expected, tmp_path, snakemake):
     machine = pretend_gpus(tmp_path, "0,1,2,3")
-    output, _ = snakemake(tmp_path, "-n", "--cores", 8, "--config", f"device={device}", **machine)
+    settings = ("--config", f"device={device}", f"steps={steps}")
+    output, _ = snakemake(tmp_path, "-n", "--cores", 8, *settings, **machine)
     assert {(job.get("gpu"), job["threads"]) for job in requests(output)["train"]} == {expected}
 
 

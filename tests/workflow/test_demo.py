@@ -119,7 +119,7 @@ def test_a_bare_second_run_remembers_the_study_and_does_nothing(study, snakemake
 
 def test_changing_one_model_reruns_it_and_what_follows(study, snakemake):
     _, jobs = snakemake(
-        study[0], "-n", "results/figure7.pdf", "--config", "networks={g2l: {layers: 2}}"
+        study[0], "-n", "results/figure7.pdf", "--config", "networks={g2l: {layers: 3}}"
     )
     stages = dict.fromkeys(("train", "reconstruct", "strip", "score"), 2)
     assert jobs == stages | {"tabulate_metrics": 1, "tabulate_measures": 1, "draw_figure7": 1}

@@ -42,6 +42,8 @@ def fit(kind: str, problem: Problem, options: Options, progress: Callable[[float
         mean = mean.lerp(images.detach(), max(_AVERAGING, 3 / (step + 3)))
         progress((step + 1) / count)
         if (count - 1 - step) % _LOOK_EVERY == 0:
+            if not mean.isfinite().all():  # An earlier mean would hide that the fit has diverged.
+                return mean
             phase = _phase(kept, mean)
             if not best.consider(consistent(kept, mean, phase, doubt, _DAMPINGS[-1]), source=mean):
                 break

@@ -81,7 +81,11 @@ def _dense(
 ) -> Tensor:
     single = features.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
     small = len(features) == 1 and features.shape[:-1].numel() <= _PASSED_OVER
-    if single and small and features.is_contiguous() and torch.backends.mkldnn.is_available():
+    if single and small and torch.backends.mkldnn.is_available():
+        if not features.is_contiguous():  # This keeps channels last, but has torch's own gradient.
+            return torch.mkldnn_convolution(
+                features, weight, bias, padding, stride, [1] * 3, groups
+            )
         features = features.to_mkldnn()
     return functional.conv3d(features, weight, bias, stride, padding, 1, groups).to_dense()
 

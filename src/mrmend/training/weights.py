@@ -17,6 +17,7 @@ from mrmend.core.config import SHIPPED_WEIGHTS
 from mrmend.core.errors import MrmendError
 from mrmend.core.files import Record, StrPath, atomic
 from mrmend.core.geometry import CUBE_MM
+from mrmend.networks.convolution import place
 from mrmend.networks.registry import BUILT_IN, PRETRAINED, build
 from mrmend.training.recipe import Recipe
 
@@ -141,4 +142,5 @@ def shipped_file(network: str) -> Path:
 @cache
 def load_pretrained(network: str, device: torch.device) -> Any:
     """One of the networks that come with mrmend, on that device. It is loaded once."""
-    return load_network(shipped_file(network)).requires_grad_(False).to(device)
+    place(loaded := load_network(shipped_file(network)).requires_grad_(False), device)
+    return loaded

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
 
 from mrmend.networks.art import Layer
@@ -28,7 +29,7 @@ class Block(nn.Module):
         hidden = self.first(features)
         if self.modulation:
             scale, shift = self.modulation(condition)[..., None, None, None].chunk(2, dim=1)
-            hidden = (hidden * (1 + scale)).add_(shift)
+            hidden = torch.addcmul(shift, hidden, 1 + scale)
         return features + self.second(hidden * hidden.add(self.gate(features), alpha=3).sigmoid_())
 
 
