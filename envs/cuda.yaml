@@ -34,6 +34,7 @@ dependencies:
       - simpleitk==2.6.0
       - snakemake==9.27.2
       - tensorboard==2.22.0
+      - threadpoolctl==3.8.0
       - torchio==1.2.1
       - twixtools==0.24
       - typer==0.37.1

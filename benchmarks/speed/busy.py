@@ -27,6 +27,7 @@ def run(inputs):
     sampled = masks.make_mask("variable-density", image.shape, 4, 0)
     np.save(folder / "raw.npy", simulation.acquire(image, 4, 0.01, 0) * sampled)
     commands = {
+        "check": "../scan.nii.gz -o out",
         "correct": "../scan.nii.gz -o out.nii.gz",
         "corrupt": "../scan.nii.gz -o out.nii.gz --only motion noise",
         "strip": "../scan.nii.gz -o out.nii.gz",

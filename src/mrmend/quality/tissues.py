@@ -18,6 +18,7 @@ import numpy as np
 import torch
 from numpy.polynomial.legendre import legvander
 from scipy import ndimage
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from mrmend.core.filters import pool, steps_of
@@ -230,6 +231,8 @@ def _regions(points: np.ndarray, spacing: Spacing, depths: np.ndarray) -> np.nda
     return np.ravel_multi_index(tuple(places), places.max(1) + 1)
 
 
+# On a busy machine, OpenBLAS's threads would wait for each other a hundred times as long.
+@threadpool_limits.wrap(limits=1, user_api="blas")
 def _fit_field(
     logs: np.ndarray, basis: np.ndarray, orders: np.ndarray, depths: np.ndarray, regions: np.ndarray
 ) -> np.ndarray:
