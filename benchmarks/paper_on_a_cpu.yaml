@@ -1,4 +1,4 @@
-# Over config/paper.yaml: each network at its depth, and as wide as a minute's step on 2 cores allows.
+# Over config/paper.yaml: each network at its depth, and narrow enough for a step on 2 cores.
 #   mrmend run --configfile config/paper.yaml benchmarks/paper_on_a_cpu.yaml --config data=FOLDER
 steps: 1
 draws: 2

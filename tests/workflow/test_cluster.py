@@ -10,7 +10,7 @@ from mrmend.core.config import PIPELINE, read_config
 from mrmend.runtime.allocation import Allocation
 from mrmend.study.forecast import sentence
 from mrmend.study.layout import Study
-from mrmend.study.resources import on_attempt
+from mrmend.study.resources import on_attempt, trainings_at_once
 from mrmend.study.settings import resolve
 from mrmend.study.sizes import Sizes
 from mrmend.training.counting import count
@@ -75,6 +75,11 @@ def test_a_workstations_gpus_share_its_cores(device, steps, expected, tmp_path, 
     settings = ("--config", f"device={device}", f"steps={steps}")
     output, _ = snakemake(tmp_path, "-n", "--cores", 8, *settings, **machine)
     assert {(job.get("gpu"), job["threads"]) for job in requests(output)["train"]} == {expected}
+
+
+def test_a_trial_of_one_step_does_not_put_two_large_networks_into_memory():
+    trial = {"steps": 1, "minutes": None}
+    assert [trainings_at_once(trial | {"resolutions": [side]}, 9) for side in (64, 128)] == [2, 1]
 
 
 def test_the_workflow_starts_a_worker_for_a_second_gpu(tmp_path, snakemake):

@@ -43,7 +43,8 @@ _LOADING, _TRAINING = 8, 24
 # Operations a second: of one core, as measured on an AMD EPYC; and of a GPU, as a cautious guess.
 _CORE_SPEED, _GPU_SPEED = 4e10, 1e13
 _GPU_SPEED_UP = 6  # Over a CPU, for networks too small to keep a GPU busy. A guess.
-_BRIEF = 100 * 64**3  # Steps times voxels, up to which a job's start rivals its training.
+# Up to these, a job's start rivals its training, and two trainings fit any machine's memory.
+_BRIEF_STEPS, _SMALL_SIDE = 100, 64
 
 
 def on_attempt(amount: int, attempt: int) -> int:
@@ -110,8 +111,8 @@ def training_minutes(recipe: Record, size: Size, gpu: bool) -> int:
 
 def trainings_at_once(settings: Record, trainings: int) -> int:
     """On a CPU. One that is undisturbed has times that compare; brief ones are mostly start-up."""
-    work = settings["steps"] * max(settings["resolutions"]) ** 3
-    return 2 if trainings > 1 and not settings["minutes"] and work <= _BRIEF else 1
+    is_brief = not settings["minutes"] and settings["steps"] <= _BRIEF_STEPS
+    return 2 if trainings > 1 and is_brief and max(settings["resolutions"]) <= _SMALL_SIDE else 1
 
 
 def kspace_minutes(settings: Record) -> int:
