@@ -133,6 +133,7 @@ def test_the_report_is_one_offline_page_with_every_figure(study, snakemake):
     for figure in (study[0] / "results").glob("*.png"):
         assert base64.b64encode(figure.read_bytes()).decode() in page, figure
     assert "beat shifted windows" in page
+    assert "repairs.pdf" in page
     assert str(study[0]) not in page
 
 

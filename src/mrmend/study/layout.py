@@ -182,7 +182,7 @@ class Study:
         return {
             "cohort": self.name,
             "resolutions": self.resolutions,
-            "budget": f"{minutes:g} min" if minutes else f"{steps:,} steps",
+            "budget": f"{minutes:g} min" if minutes else f"{steps:,} step{'s' * (steps != 1)}",
             "draws": test_set.draws,
             "repeats": settings["repeats"],
             "engine": settings["bet_engine"],
