@@ -1,5 +1,5 @@
 # Small sizes for the synthetic cohort. They apply to `data: demo` alone, beneath your own settings.
-# They were chosen on its validation heads, for what can be learned in ten seconds a model.
+# They were set by hand, after trials on its validation heads, for 10 to 20 seconds a model.
 data: demo
 resolutions: [64]
 steps: 80

@@ -24,8 +24,8 @@ def read_job(job: Job, cache: Cache) -> tuple[Volume, Record]:
         and report.get("output") in (None, cache.fingerprint(job.files[0].path))
     ):
         motion, noise = (report.get("artifacts", {}).get(name, {}) for name in ("motion", "noise"))
-        sizes = motion.get("before"), motion.get("left"), noise.get("repaired") and noise["before"]
-        mark = Mark(*(float(size or 0) for size in sizes))
+        removed = noise.get("repaired") and noise.get("before")
+        mark = Mark(*(float(x or 0) for x in (motion.get("before"), motion.get("left"), removed)))
         scan = replace(scan, description=str(mark))
     fields = scan.acquisition | {k: v for k, v in stated.items() if not k.startswith("mrmend")}
     check_is_mri(scan, fields.get("Modality"))

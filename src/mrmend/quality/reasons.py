@@ -22,9 +22,8 @@ Values = Mapping[str, float | None]
 # estimate, which leaves out what it cannot see; and what that estimate takes from other faults.
 _UNSEEN_MOTION, _LIKE_RINGING = 2.0, {"spike": 1.0, "ghosting": 0.25}
 _UNDER_NOISE = ((0.035, 0.06), (0, 0.0125))  # Levels of noise, and its estimate for a still head.
-_DENOISED = (
-    0.25  # Its estimate for five still training heads once denoised, over their former noise.
-)
+# That estimate for five still training heads once they are denoised, over their former noise.
+_DENOISED = 0.25
 _TOO_THICK = 2.5  # From this anisotropy on, still training heads look as if they had moved.
 _UNSEEN = 1.6  # The inspector is believed if it sees slices this much thicker than the header says.
 _ON_BRAIN = 4  # A millilitre that wraps onto the brain counts for so many more.
